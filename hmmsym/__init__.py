@@ -3,10 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hmmsym.definitions.activations import kappas
 from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWarning
+from hmmsym.features.deep import Deep
+from hmmsym.features.measured import Measured
 from hmmsym.model import Model
+from hmmsym.released import keep_old_paths
 from hmmsym.solution import Solution
-from hmmsym.theory.activations import kappas
 
 if TYPE_CHECKING:
     from hmmsym import plot
@@ -14,14 +17,12 @@ if TYPE_CHECKING:
     from hmmsym.results.mei_montanari import mei_montanari
     from hmmsym.results.rademacher import rademacher
     from hmmsym.results.verify import verify
-    from hmmsym.theory.deep import Deep
-    from hmmsym.theory.measured import Measured
     from hmmsym.widgets import explore
+
+keep_old_paths()
 
 # These load on first use, which keeps the import quick and free of Matplotlib and scikit-learn.
 _LAZY = {
-    "Deep": "theory.deep",
-    "Measured": "theory.measured",
     "explore": "widgets",
     "kernel": "results.kernels",
     "mei_montanari": "results.mei_montanari",

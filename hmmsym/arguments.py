@@ -8,9 +8,9 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.errors import InputError
-from hmmsym.numeric.arithmetic import FLOAT, Arithmetic, Array
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
+from hmmsym.parsing.parser import exact
 from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic.parser import exact
 
 
 def numbers(name: str, value: Any, arithmetic: Arithmetic = FLOAT) -> np.ndarray:

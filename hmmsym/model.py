@@ -10,20 +10,21 @@ import sympy as sp
 
 from hmmsym import solving
 from hmmsym.arguments import require_values, whole
+from hmmsym.definitions import activations, losses, naming, teachers
+from hmmsym.display.steps import Derivation
 from hmmsym.errors import InputError
-from hmmsym.numeric.channel import Task
-from hmmsym.numeric.iteration import Iterate, iterates
-from hmmsym.numeric.solver import Solver
+from hmmsym.features import projections
+from hmmsym.features.base import Features, RandomLayer
+from hmmsym.features.measured import Measured
+from hmmsym.parsing.parser import exact
 from hmmsym.solution import Solution
+from hmmsym.solver.averages.base import Task
+from hmmsym.solver.phases import Solver
+from hmmsym.solver.plain import Iterate, iterates
 from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic.parser import exact
-from hmmsym.symbolic.steps import Derivation
-from hmmsym.theory import activations, losses, naming, projections, teachers
 from hmmsym.theory.channel import Channel
 from hmmsym.theory.derivation import derivation
 from hmmsym.theory.equations import Equations
-from hmmsym.theory.features import Features, RandomLayer
-from hmmsym.theory.measured import Measured
 
 if TYPE_CHECKING:
     from hmmsym.experiments.simulation import Simulation

@@ -7,7 +7,7 @@ import numpy as np
 
 from hmmsym.arguments import broadcast, numbers
 from hmmsym.errors import InputError
-from hmmsym.numeric.arithmetic import FLOAT, Arithmetic, Array
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 
 NAMES = ("alpha", "gamma", "n_over_d", "p_over_n", "p_over_d")
 _RECIPROCALS = {"p_over_n": "alpha", "p_over_d": "gamma"}

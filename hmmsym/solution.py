@@ -9,8 +9,8 @@ import mpmath
 import numpy as np
 
 from hmmsym.errors import UndeterminedInterceptWarning
-from hmmsym.numeric.report import FIELDS
-from hmmsym.numeric.sweep import FAILED
+from hmmsym.solver.observables import FIELDS
+from hmmsym.solver.sweep import FAILED
 
 if TYPE_CHECKING:
     from hmmsym.model import Model

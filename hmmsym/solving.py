@@ -12,15 +12,15 @@ from hmmsym import progress as bars
 from hmmsym import ratios
 from hmmsym.arguments import broadcast, numbers
 from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWarning
-from hmmsym.numeric.arithmetic import FLOAT, MP, Arithmetic
-from hmmsym.numeric.newton import take
-from hmmsym.numeric.optimal import best_penalty, best_penalty_precisely
-from hmmsym.numeric.precise import refine
-from hmmsym.numeric.report import UNDETERMINED
-from hmmsym.numeric.solver import Solver
-from hmmsym.numeric.sweep import FAILED, Columns, batches, blank, solve_floats
-from hmmsym.numeric.system import Points
+from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
 from hmmsym.solution import Solution
+from hmmsym.solver.newton import take
+from hmmsym.solver.observables import UNDETERMINED
+from hmmsym.solver.optimal import best_penalty, best_penalty_precisely
+from hmmsym.solver.phases import Solver
+from hmmsym.solver.precise import refine
+from hmmsym.solver.residual import Points
+from hmmsym.solver.sweep import FAILED, Columns, batches, blank, solve_floats
 
 if TYPE_CHECKING:
     from hmmsym.model import Model

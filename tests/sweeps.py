@@ -3,8 +3,8 @@
 import numpy as np
 
 import hmmsym as hs
-from hmmsym.theory.losses import LOSSES
-from hmmsym.theory.teachers import TEACHERS
+from hmmsym.definitions.losses import LOSSES
+from hmmsym.definitions.teachers import TEACHERS
 
 
 def points(count, seed=0):

@@ -26,7 +26,7 @@ jobs:
       - name: Build the book
         run: uv run --locked --extra book jupyter-book build . -W -n --keep-going
       - name: Open every page in the runner's Chromium
-        run: uv run pytest tests/test_book.py
+        run: uv run pytest tests/book/test_pages.py
       - uses: actions/upload-pages-artifact@v4
         with:
           path: _build/html

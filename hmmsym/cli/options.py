@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
+from hmmsym.definitions.activations import ACTIVATIONS
+from hmmsym.definitions.losses import LOSSES
+from hmmsym.definitions.teachers import TEACHERS
 from hmmsym.errors import InputError
-from hmmsym.theory.activations import ACTIVATIONS
-from hmmsym.theory.losses import LOSSES
-from hmmsym.theory.teachers import TEACHERS
 
 RATIOS = {"alpha": "n/p", "gamma": "d/p", "n_over_d": "n/d", "p_over_n": "p/n", "p_over_d": "p/d"}
 VALUES = (

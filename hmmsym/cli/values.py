@@ -10,7 +10,7 @@ import numpy as np
 
 from hmmsym.cli.options import flag
 from hmmsym.errors import InputError
-from hmmsym.symbolic.parser import exact
+from hmmsym.parsing.parser import exact
 
 MAX_POINTS = 10**6
 

@@ -9,18 +9,18 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.arguments import flag, instance, require_values, whole
+from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.errors import InputError
 from hmmsym.experiments import sizes as sizing
 from hmmsym.experiments.ensembles import draw_projection, generator
 from hmmsym.experiments.fitting import function
 from hmmsym.experiments.sizes import BATCH, Sizes
-from hmmsym.numeric.arithmetic import FLOAT
+from hmmsym.features.base import RandomLayer
+from hmmsym.features.deep import Deep
+from hmmsym.features.measured import Measured
+from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.results.kernels import Kernel
 from hmmsym.symbolic.symbols import x
-from hmmsym.theory.activations import Activation, Kappas
-from hmmsym.theory.deep import Deep
-from hmmsym.theory.features import RandomLayer
-from hmmsym.theory.measured import Measured
 
 if TYPE_CHECKING:
     from hmmsym.model import Model

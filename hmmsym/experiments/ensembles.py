@@ -6,7 +6,7 @@ import numpy as np
 
 from hmmsym.arguments import whole
 from hmmsym.errors import InputError
-from hmmsym.theory.projections import Projection, projection
+from hmmsym.features.projections import Projection, projection
 
 
 def generator(seed: int | np.random.Generator) -> np.random.Generator:

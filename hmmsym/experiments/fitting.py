@@ -9,14 +9,14 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.arguments import flag, numbers, require_values
+from hmmsym.definitions import losses
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.experiments import shapes
 from hmmsym.experiments.designs import Design, Tall, Wide, from_features
 from hmmsym.experiments.minimise import minimise, overlapping
-from hmmsym.numeric.arithmetic import FLOAT
+from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.special import Phi, softplus
-from hmmsym.theory import losses
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,11 @@ from hmmsym.experiments.data import Layers, require_numbers
 from hmmsym.experiments.ensembles import generator
 from hmmsym.experiments.fitting import function, rows
 from hmmsym.experiments.sizes import Sizes, check
+from hmmsym.features.base import RandomLayer
+from hmmsym.features.measured import Measured
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import stable
 from hmmsym.symbolic.symbols import x
-from hmmsym.theory.features import RandomLayer
-from hmmsym.theory.measured import Measured
 
 if TYPE_CHECKING:
     from hmmsym.model import Model

@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.errors import InputError
-from hmmsym.numeric.arithmetic import FLOAT
+from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import stable
 from hmmsym.symbolic.symbols import x, y

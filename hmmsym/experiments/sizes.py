@@ -9,9 +9,9 @@ import numpy as np
 
 from hmmsym.errors import InputError
 from hmmsym.experiments.ensembles import check_projection
-from hmmsym.theory.deep import Deep
-from hmmsym.theory.features import Features, RandomLayer
-from hmmsym.theory.measured import Measured
+from hmmsym.features.base import Features, RandomLayer
+from hmmsym.features.deep import Deep
+from hmmsym.features.measured import Measured
 
 DISTORTION = 0.02
 """The most by which rounding may change a ratio."""

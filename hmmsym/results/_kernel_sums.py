@@ -7,9 +7,9 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.errors import ConvergenceError
-from hmmsym.numeric.arithmetic import FLOAT
-from hmmsym.symbolic.gaussian import average
-from hmmsym.symbolic.integral import features
+from hmmsym.gaussian.expectation import average
+from hmmsym.gaussian.integral import features
+from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic.probing import frozen, hazards, regular_pieces
 from hmmsym.symbolic.symbols import x
 

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.errors import ConvergenceError
-from hmmsym.numeric.arithmetic import FLOAT, Array
+from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import Phi, sigmoid, stable
 from hmmsym.symbolic.symbols import x

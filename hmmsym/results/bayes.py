@@ -11,14 +11,14 @@ from scipy.special import expit, ndtr
 
 from hmmsym.arguments import require_values, unwrap
 from hmmsym.errors import InputError
-from hmmsym.numeric.arithmetic import FLOAT, Array
+from hmmsym.features.base import RandomLayer
+from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.ratios import resolve
 from hmmsym.results._labels import around, normal_rule
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import plain
 from hmmsym.symbolic.symbols import x
-from hmmsym.theory.features import RandomLayer
 
 if TYPE_CHECKING:
     from hmmsym.model import Model

@@ -8,17 +8,17 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.arguments import require_values
+from hmmsym.definitions import activations
+from hmmsym.definitions.activations import Activation
 from hmmsym.errors import InputError
-from hmmsym.numeric.arithmetic import FLOAT
+from hmmsym.gaussian.expectation import average, closed_form
+from hmmsym.gaussian.integral import unevaluated
+from hmmsym.gaussian.terms import neat, tidy
+from hmmsym.numerics.arithmetic import FLOAT
+from hmmsym.parsing.parser import Params, quoted
 from hmmsym.results._kernel_sums import KernelSums
-from hmmsym.symbolic.gaussian import average, closed_form
-from hmmsym.symbolic.integral import unevaluated
-from hmmsym.symbolic.parser import Params, quoted
 from hmmsym.symbolic.special import OwenT, Phi, phi
 from hmmsym.symbolic.symbols import x
-from hmmsym.symbolic.terms import neat, tidy
-from hmmsym.theory import activations
-from hmmsym.theory.activations import Activation
 
 r = sp.Symbol("r", real=True)
 """The correlation of two inputs."""

@@ -11,12 +11,12 @@ from scipy.special import ndtr
 
 from hmmsym.arguments import Columns, broadcast, instance, numbers, positive, unwrap
 from hmmsym.errors import InputError
-from hmmsym.numeric.arithmetic import FLOAT, Array
+from hmmsym.features.base import RandomLayer
+from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.results._labels import labels, legendre, normal_rule, refine
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import stable
 from hmmsym.symbolic.symbols import x, y
-from hmmsym.theory.features import RandomLayer
 
 if TYPE_CHECKING:
     from hmmsym.model import Model

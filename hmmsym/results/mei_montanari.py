@@ -14,11 +14,11 @@ import sympy as sp
 from scipy.optimize.elementwise import find_root
 
 from hmmsym.arguments import Columns, broadcast, positive, require_values, unwrap, whole
+from hmmsym.definitions.activations import kappas
+from hmmsym.display.steps import Derivation, Step
 from hmmsym.errors import ConvergenceError, InputError
-from hmmsym.numeric.arithmetic import FLOAT, MP, Arithmetic, Array
+from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
 from hmmsym.ratios import resolve
-from hmmsym.symbolic.steps import Derivation, Step
-from hmmsym.theory.activations import kappas
 
 psi1, psi2, Z, lam_bar = sp.symbols("psi_1 psi_2 Z lambdabar", positive=True)
 chi = sp.Symbol("chi", negative=True)

@@ -4,10 +4,10 @@ from functools import cache
 
 import sympy as sp
 
+from hmmsym.display.steps import Derivation
 from hmmsym.results import mei_montanari as theirs
 from hmmsym.results.ridge import ERROR, layer_equations, square_loss, step
 from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic.steps import Derivation
 
 
 def proof() -> Derivation:

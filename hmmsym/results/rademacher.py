@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 
 from hmmsym.arguments import broadcast, positive, unwrap
 from hmmsym.errors import ConvergenceError, InputError
-from hmmsym.numeric.arithmetic import Array
+from hmmsym.numerics.arithmetic import Array
 from hmmsym.results._labels import around, normal_rule
 
 _CAPACITY = 2

@@ -8,14 +8,14 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.arguments import broadcast, positive, unwrap
-from hmmsym.numeric.arithmetic import FLOAT
+from hmmsym.definitions.activations import activation
+from hmmsym.definitions.losses import loss
+from hmmsym.display.steps import Derivation, Step
+from hmmsym.features.base import RandomLayer
+from hmmsym.features.projections import projection
+from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic.steps import Derivation, Step
-from hmmsym.theory.activations import activation
-from hmmsym.theory.features import RandomLayer
-from hmmsym.theory.losses import loss
-from hmmsym.theory.potential import Psi, hat_equations, overlap_equations
-from hmmsym.theory.projections import projection
+from hmmsym.theory.theorem import Psi, hat_equations, overlap_equations
 
 ERROR = sp.Symbol("epsilon", positive=True)
 

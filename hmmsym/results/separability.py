@@ -11,11 +11,11 @@ from scipy.optimize import brentq
 
 from hmmsym.arguments import broadcast, numbers, positive, require_values, unwrap
 from hmmsym.errors import ConvergenceError, InputError
-from hmmsym.numeric.arithmetic import FLOAT
+from hmmsym.features.base import RandomLayer
+from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.results._labels import Labels, around, labels
 from hmmsym.symbolic.special import Phi, phi
 from hmmsym.symbolic.symbols import x
-from hmmsym.theory.features import RandomLayer
 
 if TYPE_CHECKING:
     from hmmsym.model import Model

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import integrate, optimize
 from scipy.special import expit, log_ndtr, ndtr
 
+from hmmsym.display.steps import Step
 from hmmsym.errors import ConvergenceError
 from hmmsym.model import Model
 from hmmsym.results import ridge
@@ -17,7 +18,6 @@ from hmmsym.results.rademacher import rademacher
 from hmmsym.results.report import Check, Report
 from hmmsym.results.separability import cover
 from hmmsym.results.sur_candes import _own_equations, sur_candes
-from hmmsym.symbolic.steps import Step
 
 
 def _without_features(**arguments: Any) -> Model:

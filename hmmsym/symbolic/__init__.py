@@ -1,1 +1,1 @@
-"""Mathematics that knows nothing of the model: formulas, special functions, Gaussian means."""
+"""Formulas in one variable: the symbols, special functions, smooth pieces and their properties."""

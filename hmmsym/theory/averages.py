@@ -13,16 +13,16 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from hmmsym.definitions.teachers import Teacher
+from hmmsym.gaussian.expectation import expectation
+from hmmsym.gaussian.implicit import NestedIntegral
+from hmmsym.gaussian.truncated import Argument, moment, ridge_moment, skew_moment
 from hmmsym.symbolic import algebra
-from hmmsym.symbolic.gaussian import expectation
-from hmmsym.symbolic.implicit import NestedIntegral
 from hmmsym.symbolic.names import Names
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import Phi, phi
 from hmmsym.symbolic.symbols import M, Q, eta, omega, x, xi, y
-from hmmsym.symbolic.truncated import Argument, moment, ridge_moment, skew_moment
 from hmmsym.theory.likelihood import jumps, label_mean, zeta
-from hmmsym.theory.teachers import Teacher
 
 _NOISE = Argument("chi")
 

@@ -7,20 +7,22 @@ from typing import Any
 
 import sympy as sp
 
+from hmmsym.definitions.checks import GRID, parameters, trials
+from hmmsym.definitions.losses import Loss
+from hmmsym.definitions.naming import spelt
+from hmmsym.definitions.teachers import Teacher
+from hmmsym.display import typeset
 from hmmsym.errors import InputError
-from hmmsym.numeric.arithmetic import FLOAT
-from hmmsym.symbolic import algebra, pieces, proximal, typeset
+from hmmsym.gaussian.implicit import Root
+from hmmsym.numerics.arithmetic import FLOAT
+from hmmsym.symbolic import algebra, pieces
 from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic.implicit import Root
 from hmmsym.symbolic.names import Names
-from hmmsym.symbolic.proximal import Branch
 from hmmsym.symbolic.symbols import alpha, omega, x, y
+from hmmsym.theory import proximal
 from hmmsym.theory.averages import Averages, Integrand, Part
-from hmmsym.theory.checks import GRID, parameters, trials
 from hmmsym.theory.likelihood import likelihood
-from hmmsym.theory.losses import Loss
-from hmmsym.theory.naming import spelt
-from hmmsym.theory.teachers import Teacher
+from hmmsym.theory.proximal import Branch
 
 TEST_ERROR = sp.Symbol("epsilon_test", nonnegative=True)
 

@@ -2,17 +2,17 @@
 
 import sympy as sp
 
+from hmmsym.display.steps import Derivation, Step
+from hmmsym.features.base import Features
+from hmmsym.gaussian.implicit import Root
 from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic.implicit import Root
-from hmmsym.symbolic.proximal import is_residual
 from hmmsym.symbolic.special import OwenT, WrightOmega, phi
-from hmmsym.symbolic.steps import Derivation, Step
 from hmmsym.symbolic.symbols import M, Q, V, omega, omega0, x, xi, y
 from hmmsym.theory.channel import Channel
 from hmmsym.theory.equations import overlap_formulas
-from hmmsym.theory.features import Features
 from hmmsym.theory.likelihood import likelihood
-from hmmsym.theory.potential import Psi, hat_equations, potential
+from hmmsym.theory.proximal import is_residual
+from hmmsym.theory.theorem import Psi, hat_equations, potential
 
 __all__ = ["Derivation", "Step", "derivation"]
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import sympy as sp
 
+from hmmsym.display import typeset
 from hmmsym.errors import InputError
+from hmmsym.features.base import Features, RandomLayer
 from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic import typeset
 from hmmsym.symbolic.symbols import M, Q, V, V_hat, gamma, kappa1, kappa_star, m_hat, q_hat, u, z
 from hmmsym.theory.channel import Channel
-from hmmsym.theory.features import Features, RandomLayer
-from hmmsym.theory.potential import Psi, overlap_equations, potential
+from hmmsym.theory.theorem import Psi, overlap_equations, potential
 
 # The paper splits each overlap between the signal (s) and the weights themselves (w).
 V_s, q_s, V_w = sp.symbols("V_s q_s V_w", positive=True)

@@ -12,7 +12,7 @@ import sympy as sp
 from sympy.solvers.solveset import invert_real
 
 from hmmsym.errors import InputError
-from hmmsym.numeric.arithmetic import MP
+from hmmsym.numerics.arithmetic import MP
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.special import plain, stable

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import sympy as sp
 
+from hmmsym.definitions.teachers import Teacher
+from hmmsym.gaussian.implicit import NestedIntegral
+from hmmsym.gaussian.truncated import Argument
 from hmmsym.symbolic import algebra
-from hmmsym.symbolic.implicit import NestedIntegral
 from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.special import Phi, phi
 from hmmsym.symbolic.symbols import V0, omega0, x, y
-from hmmsym.symbolic.truncated import Argument
-from hmmsym.theory.teachers import Teacher
 
 zeta = Argument("zeta")
 """The teacher's field, standardised."""

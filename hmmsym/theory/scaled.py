@@ -11,9 +11,9 @@ from functools import cache
 
 import sympy as sp
 
+from hmmsym.features.resolvent import Resolvent
 from hmmsym.symbolic import symbols as s
-from hmmsym.theory.layer import Resolvent
-from hmmsym.theory.potential import overlap_equations
+from hmmsym.theory.theorem import overlap_equations
 
 n, z, m, F, F1 = sp.symbols("n z m F F1", real=True)
 sigma = sp.Symbol("sigma", positive=True)

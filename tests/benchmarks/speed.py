@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 import hmmsym as hs
-from hmmsym.theory.activations import ACTIVATIONS
+from hmmsym.definitions.activations import ACTIVATIONS
 from tests import sweeps
 from tests.benchmarks import baseline
 from tests.benchmarks.features import seconds

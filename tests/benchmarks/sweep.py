@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 import hmmsym as hs
-from hmmsym.theory.losses import LOSSES
+from hmmsym.definitions.losses import LOSSES
 from tests import sweeps
 
 COUNT = 2000

@@ -36,7 +36,7 @@ def test_a_simulation_is_drawn_again(stored):
     given = {name: getattr(fits, name) for name in (*fits.given, "lam")}
     again = fits.model.simulate(**given, d=fits.d, seeds=fits.seeds)
     assert again.test_error == pytest.approx(fits.test_error)
-    assert again.stderr.Q == pytest.approx(fits.stderr.Q)
+    assert pytest.approx(fits.stderr.Q) == again.stderr.Q
 
 
 def test_deep_features_solve(stored):

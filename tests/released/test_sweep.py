@@ -14,7 +14,6 @@ def test_every_case_is_stored():
     assert list(STORED) == list(sweep.cases())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", STORED)
 def test_outputs_are_unchanged(name):
     found = sweep.outputs(name)

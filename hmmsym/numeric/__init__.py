@@ -1,1 +1,0 @@
-"""The derived expressions as numbers: compiling, quadrature and the solver."""

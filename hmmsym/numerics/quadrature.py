@@ -1,0 +1,156 @@
+"""Panels of quadrature nodes, laid out afresh for each point around its own features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import mpmath
+import numpy as np
+from numpy.polynomial import legendre
+
+from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
+
+
+@cache
+def _legendre(order: int, digits: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes and weights on [0, 1]. NumPy's own lose a few digits, so all are polished."""
+    with mpmath.workdps((digits or 16) + 10):
+        nodes = MP.array(legendre.leggauss(order)[0])[:, None]
+        for _ in range(2 + int(np.log2((digits or 16) / 10))):
+            before, value = 1, nodes
+            for k in range(2, order + 1):
+                before, value = value, ((2 * k - 1) * nodes * value - (k - 1) * before) / k
+            slope = order * (before - nodes * value) / (1 - nodes**2)
+            nodes = nodes - value / slope
+        pair = (nodes + 1) / 2, 1 / ((1 - nodes**2) * slope**2)
+    return pair if digits else (FLOAT.array(pair[0]), FLOAT.array(pair[1]))
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Nodes to a panel, and the standard deviations beyond which a Gaussian is dropped.
+
+    A rule with a `stride` may space its nodes equally, in panels that many deviations wide.
+    """
+
+    order: int
+    radius: float
+    arithmetic: Arithmetic = FLOAT
+    stride: float = 0
+
+    @classmethod
+    def precise(cls, digits: int) -> "Rule":
+        return cls(int(0.75 * digits) + 5, float(np.sqrt(4.61 * digits)) + 2, MP, stride=11)
+
+    @cached_property
+    def envelope(self) -> np.ndarray:
+        """Panel edges for a standard normal."""
+        half = np.append(np.arange(0, self.radius - 1, 2.5), self.radius)
+        return np.concatenate([-half[:0:-1], half])
+
+    def even_nodes(self) -> tuple[np.ndarray, Array]:
+        step = self.arithmetic.number(1) / self.order
+        return (np.arange(self.order)[:, None] + 0.5) * step, step
+
+    def nodes(self) -> tuple[np.ndarray, np.ndarray]:
+        return _legendre(self.order, mpmath.mp.dps if self.arithmetic.exact else None)
+
+
+# Each rule is checked by the next.
+RULES = (
+    *(Rule(4, 6, stride=7), Rule(10, 8.5, stride=9.5), Rule(13, 10.5, stride=9.5)),
+    *(Rule(20, 13), Rule(32, 17.5), Rule(64, 25)),
+)
+
+
+def panels(
+    edges: np.ndarray, lo: Array, hi: Array, rule: Rule, even: np.ndarray | None = None
+) -> tuple[np.ndarray, Array, Array]:
+    """Cover the part of [lo, hi] that each row of float `edges` spans.
+
+    Returns the row of each panel, and its nodes and weights in a column. The ends lo and hi
+    are kept exactly, in the rule's arithmetic. Rows marked in `even` get equally spaced nodes.
+    """
+    low, high = FLOAT.array(lo)[:, None], FLOAT.array(hi)[:, None]
+    edges = np.minimum(np.maximum(edges, low), high)
+    edges.sort(axis=1)
+    row, column = (edges[:, 1:] > edges[:, :-1]).nonzero()
+    if rule.arithmetic.exact:
+        inner = np.where(edges >= high, hi[:, None], MP.array(edges))
+        edges = np.where(edges <= low, lo[:, None], inner)
+    left = edges[row, column]
+    width = edges[row, column + 1] - left
+    nodes, weights = rule.nodes()
+    if even is not None:
+        even, (spaced, step) = even[:1] if even.all() else even[row], rule.even_nodes()
+        nodes, weights = np.where(even, spaced, nodes), np.where(even, step, weights)
+    return row, left + width * nodes, width * weights
+
+
+def sum_by(row: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """Add up the leading axis of `values` within each of `count` sorted groups."""
+    total = np.zeros((count, *values.shape[1:]), values.dtype)
+    bounds = row.searchsorted(np.arange(count + 1))
+    filled = bounds[1:] > bounds[:-1]
+    if row.size:
+        total[filled] = np.add.reduceat(values, bounds[:-1][filled])
+    return total
+
+
+def truncated_moments(lo: Array, hi: Array, count: int, arithmetic: Arithmetic) -> list[Array]:
+    """The integrals of x**k phi(x) from lo to hi, for k below `count`."""
+    cdf, pdf = arithmetic["Phi"], arithmetic["phi"]
+    far = 10 * arithmetic.digits
+    lo, hi = (np.minimum(np.maximum(end, -far), far) for end in (lo, hi))
+    side = np.where(lo > 0, -1, 1)  # a difference of upper tails keeps its digits
+    at_lo, at_hi = pdf(lo), pdf(hi)
+    moments = [side * (cdf(side * hi) - cdf(side * lo)), at_lo - at_hi]
+    for k in range(2, count):
+        at_lo, at_hi = at_lo * lo, at_hi * hi
+        moments.append((k - 1) * moments[-2] + at_lo - at_hi)
+    return moments
+
+
+def resolve(function: Callable[[Array], Array], lo: float, hi: float) -> np.ndarray:
+    """Edges that cut [lo, hi] into panels on which `function` is nearly a low polynomial."""
+    nodes = legendre.leggauss(16)[0]
+    tail = np.linalg.inv(legendre.legvander(nodes, 15))[10:].T
+    start = np.linspace(lo, hi, 5)
+    left, width, edges = start[:-1], np.diff(start), [start]
+    for _ in range(80):
+        values = function(left[:, None] + width[:, None] * (nodes + 1) / 2)
+        rough = abs(values @ tail).max(axis=1) > 1e-7 * np.maximum(abs(values).max(axis=1), 1e-2)
+        if not 0 < rough.sum() < 1000:
+            break
+        left, width = left[rough], width[rough] / 2
+        edges.append(left + width)
+        left, width = np.concatenate([left, left + width]), np.tile(width, 2)
+    return np.unique(np.concatenate(edges))
+
+
+def crossings(
+    function: Callable[[np.ndarray, np.ndarray], np.ndarray], grid: np.ndarray, levels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and points at which function(row, point) crosses any of that row's `levels`.
+
+    Each row of `grid` must cut the function into monotone stretches.
+    """
+    above = function(np.arange(len(grid))[:, None], grid)[:, :, None] > levels[:, None, :]
+    row, cell, which = np.nonzero(above[:, 1:] != above[:, :-1])
+    left, right = grid[row, cell], grid[row, cell + 1]
+    level, falling = levels[row, which][:, None], above[row, cell, which][:, None]
+    inner = np.arange(1, 16)
+    for _ in range(13):
+        width = (right - left) / 16
+        trial = left[:, None] + width[:, None] * inner
+        left = left + width * np.sum((function(row[:, None], trial) > level) == falling, axis=1)
+        right = left + width
+    return row, left
+
+
+def pad(row: np.ndarray, values: np.ndarray, count: int, fill: float) -> np.ndarray:
+    """Spread `values` with sorted row numbers into a rectangle."""
+    column = np.arange(len(row)) - np.searchsorted(row, row)
+    table = np.full((count, column.max(initial=-1) + 1), fill, float)
+    table[row, column] = values
+    return table

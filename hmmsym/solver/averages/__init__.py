@@ -1,0 +1,1 @@
+"""The channel's averages by quadrature, for the fast evaluator."""

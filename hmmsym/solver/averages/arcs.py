@@ -1,0 +1,188 @@
+"""Gaussian averages along one arc of a loss's graph."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
+from hmmsym.numerics.quadrature import Rule, panels, sum_by, truncated_moments
+from hmmsym.solver.averages.cuts import shape_of
+from hmmsym.symbolic.symbols import V, eta, xi, y
+from hmmsym.theory.graph import Arc, t
+from hmmsym.theory.scaled import F1, F
+
+LOSS = sp.Symbol("loss", real=True)
+"""In a factor, the value of the loss at eta."""
+
+_BLOCK = 3500  # nodes at a time, so that the temporaries stay in the processor's cache
+
+
+class Weight(Protocol):
+    """Functions of the standardised field that multiply its Gaussian density."""
+
+    @property
+    def count(self) -> int: ...
+
+    def span(self, rule: Rule) -> tuple[np.ndarray, Array]:
+        """The ends of the range that matters, and the least width of the weighted density."""
+
+    def edges(self, rule: Rule) -> tuple[np.ndarray, Array]:
+        """Sorted panel edges over that range, and the finest feature's width."""
+
+    def values(self, row: np.ndarray, at: Array, density: Array, rule: Rule) -> list[Array]: ...
+
+
+class _Hermite:
+    """The weights 1, xi and xi**2 - 1."""
+
+    count = 3
+
+    def span(self, rule: Rule) -> tuple[np.ndarray, Array]:
+        return rule.envelope[[0, -1]], 1
+
+    def edges(self, rule: Rule) -> tuple[np.ndarray, Array]:
+        return rule.envelope, 1
+
+    def values(self, row: np.ndarray, at: Array, density: Array, rule: Rule) -> list[Array]:
+        return [density, density * at, density * (at * at - 1)]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Gaussian laws of omega - shift(y): the mean is `base` + `rest`, and `scale` the deviation.
+
+    `base` may equal a kink's position exactly, and then `rest` keeps its digits however small.
+    Without a `weight`, the averages are taken against 1, xi and xi**2 - 1.
+    """
+
+    V: Array
+    y: Array
+    base: Array
+    rest: Array
+    scale: Array
+    weight: Weight | None = None
+
+
+class Integrator:
+    """Averages of `factors`, written in F, F', eta - shift(y), y and LOSS, over one arc."""
+
+    def __init__(self, arc: Arc, factors: tuple[sp.Expr, ...]) -> None:
+        self.arc, self.shape = arc, shape_of(arc)
+        self.speed = arc.run + V * arc.curvature  # d omega / dt
+        known = {F: -V * arc.slope, eta: arc.anchor + arc.run * t, LOSS: arc.value}
+        self.integrands = [
+            f.subs(F1, 0).subs(known) * self.speed - V * arc.curvature * f.diff(F1).subs(known)
+            for f in factors
+        ]
+        self.closed = arc.straight and all(
+            f.is_polynomial(t) and f.diff(t, 3) == 0 for f in self.integrands
+        )
+        self._compiled: dict[tuple[str, Arithmetic], Callable[..., Any]] = {}
+
+    def _nodes(self, arithmetic: Arithmetic) -> Callable[..., Any]:
+        if ("nodes", arithmetic) not in self._compiled:
+            outputs = [V * self.arc.slope, *self.integrands]
+            self._compiled["nodes", arithmetic] = arithmetic.compile([t, V, y], outputs)
+        return self._compiled["nodes", arithmetic]
+
+    def _closed(self, arithmetic: Arithmetic) -> Callable[..., Any]:
+        """On a straight arc t is affine in xi, so the averages are truncated Gaussian moments."""
+        if ("closed", arithmetic) not in self._compiled:
+            middle, rate = sp.symbols("middle rate", real=True)
+            moments = sp.symbols("I:5", real=True)
+            outputs = []
+            for integrand in self.integrands:
+                along = sp.factor_terms(integrand / self.speed)
+                series = [along.diff(t, k).subs(t, middle) * rate**k for k in range(3)]
+                series[2] /= 2
+                for hermite in (1, xi, xi**2 - 1):
+                    terms = sp.Poly(hermite, xi).terms()
+                    means = [sum(c * moments[k + j] for (j,), c in terms) for k in range(3)]
+                    outputs.append(sum(a * b for a, b in zip(series, means, strict=True)))
+            arguments = [V, y, middle, rate, *moments]
+            self._compiled["closed", arithmetic] = arithmetic.compile(arguments, outputs)
+        return self._compiled["closed", arithmetic]
+
+    def __call__(
+        self, rows: Rows, rule: Rule, window: tuple[Array, Array] | None = None
+    ) -> np.ndarray:
+        """A table of factors by weights for each row, over the eta - shift(y) in `window`."""
+        ar, arc, count = rule.arithmetic, self.arc, len(rows.V)
+        anchor = ar.number(arc.anchor)
+        lo, hi = (np.full(count, end, ar.dtype) for end in self.shape.ends(ar)(rows.y))
+        if window is not None and arc.run:
+            lo = np.maximum(lo, window[0] - anchor)
+            hi = np.maximum(lo, np.minimum(hi, window[1] - anchor))
+        elif window is not None:
+            hi = np.where((window[0] <= anchor) & (anchor <= window[1]), hi, lo)
+        centre = rows.base - anchor
+        if anchor != 0:
+            centre = np.where(abs(centre) < 4 * ar.epsilon * abs(anchor), 0, centre)
+        centre = centre + rows.rest
+        if rows.weight is not None or not self.closed:
+            return self._quadrature(rows, centre, lo, hi, rule, window is None)
+        slope, curvature = self.shape.local(ar)(0, rows.y)
+        speed = arc.run + rows.V * curvature
+        middle, rate = (centre - rows.V * slope) / speed, rows.scale / speed
+        start, stop = (lo - middle) / rate, (hi - middle) / rate
+        moments = truncated_moments(start, stop, 5, ar)
+        values = self._closed(ar)(rows.V, rows.y, middle, rate, *moments)
+        table = ar.stack(values, (count,)).T.reshape(count, -1, 3)
+        # The closed form cancels on an arc much narrower than the Gaussian.
+        near = (start < rule.radius) & (stop > -rule.radius)
+        narrow = np.flatnonzero(near & (hi - lo < rate * (1e-3 if ar.exact else 0.5)))
+        table[~near] = 0
+        if narrow.size:
+            few = Rows(*(a[narrow] for a in (rows.V, rows.y, rows.base, rows.rest, rows.scale)))
+            table[narrow] = self._quadrature(few, centre[narrow], lo[narrow], hi[narrow], rule)
+        return table
+
+    def _panels(
+        self, weight: Weight, columns: np.ndarray, lo: Array, hi: Array, rule: Rule, whole: bool
+    ) -> tuple[np.ndarray, Array, Array]:
+        """Equal steps for the rows that they suit, if the arc is `whole`; else Gauss-Legendre."""
+        columns, even = FLOAT.array(columns)[:, :, None], None
+        if whole and rule.stride and self.shape.gentle:
+            equal, even = self.shape.even_edges(*weight.span(rule), columns, rule)
+            if even.all():
+                return panels(equal, lo, hi, rule, even)
+        edges = self.shape.edges(*weight.edges(rule), columns, rule.arithmetic.digits)
+        if even is None or not even.any():
+            return panels(edges, lo, hi, rule)
+        keep = even[:, None]  # the cuts that a row does not use collapse onto one that it does
+        both = np.where(keep, equal[:, :1], edges), np.where(keep, equal, edges[:, :1])
+        return panels(np.hstack(both), lo, hi, rule, even)
+
+    def _quadrature(
+        self, rows: Rows, centre: Array, lo: Array, hi: Array, rule: Rule, whole: bool = False
+    ) -> Array:
+        ar, run, weight = rule.arithmetic, self.arc.run, rows.weight or _Hermite()
+        # Nodes are offsets from an origin near the mass, so a narrow Gaussian stays resolved.
+        origin = 0 * centre
+        if run and (far := abs(centre) > 1000 * rows.scale).any():
+            nearest = np.minimum(np.maximum(centre, lo), hi)
+            bend = self.shape.local(FLOAT)(FLOAT.array(nearest), FLOAT.array(rows.y))[1]
+            origin = np.where(far & (FLOAT.array(rows.V) * bend < 1) & (lo < hi), nearest, origin)
+        offset = origin - centre
+        columns = np.array([rows.V, rows.y, origin, offset, rows.scale])
+        row, step, width = self._panels(weight, columns, lo - origin, hi - origin, rule, whole)
+        stiffness, label, start, offset, scale = columns[:, row]
+        inverse = 1 / scale
+        products = np.empty((len(self.integrands), weight.count, len(row)), ar.dtype)
+        size = _BLOCK // rule.order
+        for at in (slice(k, k + size) for k in range(0, len(row), size)):
+            along = np.ascontiguousarray(step[:, at])
+            push, *values = self._nodes(ar)(start[at] + along, stiffness[at], label[at])
+            field = (offset[at] + along + push if run else offset[at] + push) * inverse[at]
+            density = ar["phi"](field) * (width[:, at] * inverse[at])
+            weights = weight.values(row[at], field, density, rule)
+            factors = ar.stack(values, along.shape)
+            products[..., at] = np.einsum("kop,jop->kjp", factors, np.array(weights))
+        return sum_by(row, products.transpose(2, 0, 1), len(centre))
+
+
+integrator = cache(Integrator)

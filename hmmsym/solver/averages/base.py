@@ -1,0 +1,173 @@
+"""What the solver needs of a loss and a teacher: four averages, their slopes, and the errors."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.definitions.activations import kappas
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
+from hmmsym.numerics.quadrature import Rule
+from hmmsym.symbolic.pieces import Piece, pieces
+from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.symbols import x, y
+from hmmsym.theory import scaled
+from hmmsym.theory.graph import Arc, Graph, Limit, t
+
+NO_LOSS = Graph((Arc(sp.S.Zero, 1, -sp.oo, sp.oo, sp.S.Zero, sp.S.Zero),))
+"""Under this loss eta = omega, so a training average becomes a test average."""
+
+
+class Field(NamedTuple):
+    """The student's field omega = b + m n + sigma z, and V, for a batch of points.
+
+    m = m0 + dm and b = b0 + db, where m0 and b0 are among the values that put a whole class of
+    samples on a kink of the loss. The differences keep their digits as the field closes on one.
+    """
+
+    V: Array
+    dm: Array
+    sigma: Array
+    db: Array
+    m0: Array
+    b0: Array
+
+    @property
+    def m(self) -> Array:
+        return self.m0 + self.dm
+
+    @property
+    def b(self) -> Array:
+        return self.b0 + self.db
+
+
+@dataclass(frozen=True)
+class Task:
+    """A loss, a teacher and a readout, as formulas with no free parameter."""
+
+    loss: sp.Expr
+    teacher: sp.Expr
+    readout: sp.Expr
+    binary: bool
+    rho: sp.Expr
+    noise: sp.Expr
+
+
+def _vanishes(expr: sp.Expr) -> bool:
+    """Whether a formula is zero, judged at irrational points in each of its pieces."""
+    for label in (sp.Rational(7, 10), -sp.Rational(23, 10)) if expr.has(y) else (0,):
+        for piece in pieces(expr.subs(y, label), x):
+            lo = piece.lo if piece.lo.is_finite else min(piece.hi, 0) - 3
+            hi = piece.hi if piece.hi.is_finite else max(piece.lo, 0) + 3
+            for share in (0.137035999, 0.8414709848):
+                point = (lo + (hi - lo) * sp.Rational(share)).evalf(40)
+                if abs(piece.expr.xreplace({x: point}).evalf(40)) > 1e-33:
+                    return False
+    return True
+
+
+@cache
+def _compiled(arithmetic: Arithmetic) -> Any:
+    table = scaled.from_table()
+    return arithmetic.compile([*scaled.TABLE, scaled.sigma], list(table))
+
+
+@cache
+def _compiled_quadratic(arithmetic: Arithmetic) -> Any:
+    arguments, table = scaled.for_quadratic()
+    return arithmetic.compile(arguments, list(table))
+
+
+class Channel(ABC):
+    """Averages over the teacher's labels and the student's field."""
+
+    batch = 500  #: points to a call, which bounds the memory
+    nesting = 1  #: how many integrals lie one inside another
+    needs_check = False  #: whether the errors have breaks that the equations do not
+
+    def __init__(self, task: Task, graphs: tuple[Graph, ...], limits: tuple[Limit, ...]) -> None:
+        self.task, self.graphs, self.limits = task, graphs, limits
+        self.teacher = [Piece(p.lo, p.hi, stable(p.expr)) for p in pieces(task.teacher, x)]
+        self.readout = pieces(task.readout, x)
+        mirrored = task.teacher.subs(x, -x)
+        self.even = _vanishes(task.teacher - mirrored)
+        flip = task.loss.subs({x: -x, y: -y}, simultaneous=True)
+        labelled = (task.loss - flip).subs(y, 1) if task.binary else task.loss - flip
+        self.symmetric = _vanishes(task.teacher + mirrored) and _vanishes(labelled)
+
+    @abstractmethod
+    def table(self, field: Field, rule: Rule) -> np.ndarray:
+        """For each point, the mean of every factor times every moment."""
+
+    @abstractmethod
+    def errors(self, field: Field, rule: Rule) -> dict[str, Array]:
+        """The test error, the training error and the mean loss."""
+
+    @abstractmethod
+    def anchors(self) -> tuple[list[sp.Expr], list[sp.Expr]]:
+        """The values that m0 and b0 may take, besides zero."""
+
+    @abstractmethod
+    def quadratic(self) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+        """(c, a, k) if the loss is (x - a - k y)**2/(2c) plus a function of y."""
+
+    @cached_property
+    def closed(self) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+        return self.quadratic()
+
+    @cached_property
+    def label_moments(self) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
+        """The label's mean, its slope in n, and the variance that is left."""
+        task = self.task
+        k = kappas(task.teacher, variance=task.rho + task.noise if task.binary else task.rho)
+        slope = sp.sqrt(task.rho) * k.k1
+        return k.k0, slope, 1 - k.k0**2 - slope**2 if task.binary else k.k_star_squared + task.noise
+
+    @cached_property
+    def label_variance(self) -> float:
+        if self.task.binary:
+            return 1.0
+        _, slope, rest = map(FLOAT.number, self.label_moments)
+        return slope**2 + rest
+
+    def misfit(self, field: Field, ar: Arithmetic, target: Any = (0, 1)) -> tuple[Array, ...]:
+        """The mean, the slope in n and the free variance of a + k y - omega, for (a, k)."""
+        mean, slope, rest = _target_moments(self.label_moments, tuple(target))
+        return (
+            ar.number(mean) - field.b0 - field.db,
+            ar.number(slope) - field.m0 - field.dm,
+            ar.number(rest),
+        )
+
+    def mean_square(self, field: Field, ar: Arithmetic) -> Array:
+        """E (y - omega)**2."""
+        gap, tilt, rest = self.misfit(field, ar)
+        return gap * gap + tilt * tilt + field.sigma**2 + rest
+
+    def averages(self, field: Field, rule: Rule) -> np.ndarray:
+        """A, B, G and E (second axis) and their slopes (first axis) at each point (last axis)."""
+        ar = rule.arithmetic
+        if self.closed is not None:
+            misfit = self.misfit(field, ar, self.closed[1:])
+            compliance = ar.number(self.closed[0])
+            values = _compiled_quadratic(ar)(field.V, field.sigma, compliance, *misfit)
+        else:
+            values = _compiled(ar)(*self.table(field, rule).reshape(-1, 30).T, field.sigma)
+        return ar.stack(values, field.V.shape).reshape(5, 4, -1)
+
+
+@cache
+def _target_moments(label: tuple[sp.Expr, ...], target: tuple[Any, Any]) -> tuple[sp.Expr, ...]:
+    return target[0] + target[1] * label[0], target[1] * label[1], target[1] ** 2 * label[2]
+
+
+def whole_line(graph: Graph) -> tuple[sp.Expr, sp.Expr] | None:
+    """The compliance and the minimiser, if the graph is one straight line."""
+    arc = graph.arcs[0]
+    if len(graph.arcs) > 1 or not arc.straight or arc.curvature.has(y) or arc.curvature == 0:
+        return None
+    root = arc.anchor - arc.run * arc.slope.subs(t, 0) / arc.curvature
+    return arc.run / arc.curvature, sp.expand(graph.shift + root)

@@ -1,0 +1,154 @@
+"""Where to cut an arc of a loss into panels. The cuts are floats: they need not be exact."""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from hmmsym.numerics.arithmetic import FLOAT, Array
+from hmmsym.numerics.quadrature import Rule
+from hmmsym.symbolic.symbols import y
+from hmmsym.theory.graph import Arc, t
+
+_HALF = np.concatenate(
+    [np.geomspace(1e-60, 1, 139)[:-1], np.arange(1, 60, 0.25), np.geomspace(60, 1e60, 134)]
+)
+_GRID = np.concatenate([-_HALF[::-1], [0], _HALF])
+
+
+class Shape:
+    """An arc's ends and bends, and the cuts that resolve them under a Gaussian."""
+
+    def __init__(self, arc: Arc) -> None:
+        self.arc, self.straight = arc, arc.straight
+        self.ends = cache(lambda ar: ar.compile([y], [arc.lo, arc.hi]))
+        self.local = cache(lambda ar: ar.compile([t, y], [arc.slope, arc.curvature]))
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """1024 values of t along the arc, for bisection."""
+        lo, hi = float(self.arc.lo), float(self.arc.hi)
+        return np.clip(np.append(_GRID, [1e61] * (1024 - len(_GRID))), lo, hi)
+
+    @cached_property
+    def slopes(self) -> np.ndarray | None:
+        return None if self.arc.slope.has(y) else self._slope(self.grid, 0.0)
+
+    def _slope(self, at: np.ndarray, label: Array) -> np.ndarray:
+        slope = self.local(FLOAT)(at, label)[0]
+        return np.where(np.isnan(slope), np.sign(at) * 1e300, slope)
+
+    @cached_property
+    def landmarks(self) -> tuple[np.ndarray, np.ndarray]:
+        """Cuts between which the log-curvature is nearly linear, and how much each matters."""
+        marks = [np.zeros(1)]
+        for side, end in ((-1, self.arc.lo), (1, self.arc.hi)):
+            if end == 0 or self.arc.slope.is_polynomial(t):
+                continue
+            reach = np.geomspace(1e-60, min(abs(float(end)), 1e30), 9000)
+            slope, curvature = self.local(FLOAT)(side * reach, 1.0)
+            # Differences in log t, above a floor that hides their rounding noise.
+            spacing = np.log(reach[1] / reach[0])
+            first = np.gradient(np.log(curvature), spacing)
+            second = abs(np.gradient(first, spacing) - first)
+            density = np.maximum(abs(first) / 3, np.sqrt(second / 2)) - 1e-4
+            density = np.where(np.isfinite(density) & (density > 0), density, 0) / reach
+            noisy = (curvature * reach < 1e-9 * abs(slope)) & (reach > 1)
+            if noisy.any():
+                density[noisy] = np.minimum(density[noisy], density[noisy.argmax() - 1])
+            count = np.cumsum(density * reach * spacing * (abs(slope) < 1e80))
+            marks.append(side * np.interp(np.arange(1, min(count[-1], 400)), count, reach))
+        points = np.sort(np.concatenate(marks))
+        size = self.local(FLOAT)(points, 1.0)[1] * abs(points)
+        # Where the curvature has faded, keep every second cut, then every fourth.
+        rank = np.arange(len(points))
+        size *= np.select([abs(points) < 1, rank % 2 > 0, rank % 4 > 0], [1e25, 1e3, 1e7], 1e18)
+        return points, np.where(points == 0, np.inf, size)
+
+    @cached_property
+    def gentle(self) -> tuple[float, float] | None:
+        """The greatest curvature and the shortest bend, of an arc that is smooth everywhere."""
+        arc = self.arc
+        if self.straight or arc.slope.has(y) or arc.lo.is_finite or arc.hi.is_finite:
+            return None
+        peak, marks = np.nanmax(self.local(FLOAT)(self.grid, 0.0)[1]), self.landmarks[0]
+        return (peak, np.diff(marks).min()) if peak < 1e50 and len(marks) > 1 else None
+
+    def even_edges(
+        self, span: np.ndarray, finest: Array, columns: np.ndarray, rule: Rule
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Equal panels over the standardised fields in `span`, and the rows that need few.
+
+        On a smooth integrand that dies away at both ends, equally spaced nodes converge
+        geometrically, and beat Gauss-Legendre unless some feature is much finer than the rest.
+        """
+        assert self.gentle
+        (peak, bend), local = self.gentle, self.local(FLOAT)
+        V, _, origin, offset, scale = columns
+        # The map from a step to goal - V slope decreases, so its iterates bracket its fixed point.
+        goal = scale * span - offset
+        once = goal - V * local(origin + goal, 0.0)[0]
+        twice = goal - V * local(origin + once, 0.0)[0]
+        twice = np.where((twice - goal) * (once - goal) > 0, twice, goal)
+        first, last = np.minimum(once, twice)[:, :1], np.maximum(once, twice)[:, 1:]
+        width = rule.stride / np.hypot((1 + V * peak) / (scale * finest), 4.8 / bend)
+        if rule.arithmetic.exact:  # with few bits in these, floats hold every cut exactly
+            unit = 2 ** np.floor(np.log2(width) - 8)
+            first, width = np.floor(first / unit) * unit, np.floor(width / unit) * unit
+        count = np.ceil((last - first) / width)
+        most = 4 + int(1.4 * rule.radius)  # beyond this, Gauss-Legendre needs fewer
+        return first + width * np.minimum(np.arange(most + 1), count), count[:, 0] <= most
+
+    def edges(
+        self, targets: np.ndarray, finest: Array, columns: np.ndarray, digits: int
+    ) -> np.ndarray:
+        """Offsets from `origin` at which the standardised field meets `targets`, and landmarks."""
+        V, label, origin, offset, scale = columns
+        goal = scale * targets - offset
+        if self.straight:
+            slope, curvature = self.local(FLOAT)(origin, label)
+            return (goal - V * slope) / (self.arc.run + V * curvature)
+        # Each edge must land within a small part of the `finest` feature.
+        edges = self._invert(goal, 0.1 * scale * finest, V, label, origin)
+        first, last = edges[:, :1], edges[:, -1:]
+        points, size = self.landmarks
+        used = slice(
+            *points.searchsorted(
+                [np.fmin.reduce(first + origin, None), np.fmax.reduce(last + origin, None)]
+            )
+        )
+        matters = size[used] * np.maximum(V, 1) > 10.0 ** (16 - min(digits, 300))
+        marks = np.minimum(np.maximum(points[used] - origin, first), last)
+        return np.concatenate([edges, np.where(matters, marks, first)], axis=1)
+
+    def _invert(
+        self, goal: np.ndarray, tolerance: Array, V: Array, label: Array, origin: Array
+    ) -> np.ndarray:
+        """Solve step + V slope(origin + step) = goal: bisect on the grid, then Newton."""
+        grid, slopes, total = self.grid, self.slopes, goal + origin
+        if slopes is not None and len(goal) == 1:
+            index = (grid + V[0] * slopes).searchsorted(total) - 1
+        else:
+            index = np.zeros(goal.shape, int)
+            for stride in 512 >> np.arange(10):
+                trial = index + stride
+                slope = self._slope(grid[trial], label) if slopes is None else slopes[trial]
+                index += stride * (grid[trial] + V * slope < total)
+        index = np.minimum(np.maximum(index, 0), 1022)
+        low, high = grid[index] - origin, grid[index + 1] - origin
+        step = (low * high > 0) * (low + high) / 2
+        local = self.local(FLOAT)
+        for _ in range(40):
+            slope, curvature = local(origin + step, label)
+            error = step + V * slope - goal
+            active = (abs(error) > tolerance) & (high > low)
+            if not active.any():
+                break
+            over = error > 0
+            low, high = np.where(over, low, step), np.where(over, step, high)
+            newton = step - error / (1 + V * curvature)
+            inside = (newton >= low) & (newton <= high) & (newton != step)
+            step = np.where(active, np.where(inside, newton, (low + high) / 2), step)
+        return step
+
+
+shape_of = cache(Shape)

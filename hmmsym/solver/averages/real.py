@@ -1,0 +1,314 @@
+"""The channel for real labels: an outer mean over the teacher, an inner one along the loss."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.errors import ConvergenceError
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
+from hmmsym.numerics.quadrature import Rule, crossings, pad, panels, resolve, sum_by
+from hmmsym.solver.averages.arcs import LOSS, Rows, integrator
+from hmmsym.solver.averages.base import NO_LOSS, Channel, Field, Task, whole_line
+from hmmsym.solver.averages.cuts import shape_of
+from hmmsym.symbolic.pieces import pieces
+from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.symbols import eta, x, y
+from hmmsym.theory.graph import Graph, Limit, t
+from hmmsym.theory.scaled import FACTORS
+
+
+@dataclass(frozen=True)
+class _Mixture:
+    """Gaussian rows, each with a mass and the point that it belongs to.
+
+    In a row, n has the mean `mean` and the variance `variance`; its covariance with the
+    standardised field is `along`, and that of z is `across`.
+    """
+
+    point: np.ndarray
+    mass: Array
+    rows: Rows
+    mean: Array
+    variance: Array
+    along: Array
+    across: Array
+
+    def total(self, values: np.ndarray, count: int) -> np.ndarray:
+        return sum_by(self.point, (values.T * self.mass).T, count)
+
+
+class _Stretch:
+    """A smooth piece of the teacher in a standard normal x: constant + slope x + curve(x)."""
+
+    def __init__(self, lo: sp.Expr, hi: sp.Expr, expr: sp.Expr) -> None:
+        self.lo, self.hi = lo, hi
+        self.affine = not expr.diff(x).has(x)
+        zero = sp.S.Zero
+        self.constant, self.slope = (expr.subs(x, 0), expr.diff(x)) if self.affine else (zero, zero)
+        self.curve = cache(lambda ar: ar.function([x], zero if self.affine else expr))
+        self.span = max(float(lo), -40), min(float(hi), 40)
+        self.marks = np.empty(0)
+        if not self.affine and self.span[0] < self.span[1]:
+            self.marks = resolve(self.curve(FLOAT), *self.span)
+
+    def label(self, at: Array, ar: Arithmetic) -> Array:
+        return ar.number(self.constant) + ar.number(self.slope) * at + self.curve(ar)(at)
+
+
+class RealChannel(Channel):
+    """`graphs` holds the loss for all labels at once."""
+
+    def __init__(self, task: Task, graphs: tuple[Graph, ...], limits: tuple[Limit, ...]) -> None:
+        super().__init__(task, graphs, limits)
+        (self.graph,), root = graphs, sp.sqrt(task.rho)
+        self.stretches = [
+            _Stretch(p.lo / root, p.hi / root, p.expr.subs(x, root * x)) for p in self.teacher
+        ]
+        first = self.stretches[0]
+        self.gaussian = len(self.stretches) == 1 and first.affine
+        self.residual = self.graph.residual
+        self.shift = cache(lambda ar: ar.function([y], self.graph.shift))
+        self.plain_readout = task.readout == x
+        simple = self.residual and self.plain_readout
+        self.nesting = 2 - (simple and self.gaussian)
+        self.nesting += not (simple or self.gaussian or task.noise == 0)
+        self.needs_check = not self.plain_readout
+        self.batch = (500, 20, 1)[self.nesting - 1]
+
+    def anchors(self) -> tuple[list[sp.Expr], list[sp.Expr]]:
+        lines = [s for s in self.stretches if s.affine and self.graph.shift == y]
+        kinks = [arc.anchor for arc in self.graph.arcs]
+        return [s.slope for s in lines], [s.constant + k for s in lines for k in kinks]
+
+    def quadratic(self) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+        line = whole_line(self.graph)
+        if line is None or line[1].diff(y).has(y):
+            return None
+        return line[0], line[1].subs(y, 0), line[1].diff(y)
+
+    def _mixtures(self, field: Field, rule: Rule, graph: Graph, labelled: bool) -> Iterator[Any]:
+        """The law of omega - shift(y). Unless `labelled`, the noise in y is merged into it."""
+        ar, count = rule.arithmetic, len(field.V)
+        noise, zero = ar.number(self.task.noise), 0 * field.V
+        if self.gaussian and not labelled:
+            line = self.stretches[0]
+            tilt = field.m0 - ar.number(line.slope) + field.dm
+            scale = ar["sqrt"](tilt * tilt + field.sigma**2 + noise)
+            rows = Rows(field.V, zero, field.b0 - ar.number(line.constant), field.db, scale)
+            yield _Mixture(np.arange(count), 1, rows, zero, 1, tilt / scale, field.sigma / scale)
+            return
+        stretches, seen, hidden = self.stretches, 1, 0
+        point, mass, jitter = np.arange(count), zero + 1, zero
+        if labelled and noise and self.gaussian:  # integrate over y itself
+            stretches, seen, hidden = self._merged[0], *map(ar.number, self._merged[1:])
+        elif labelled and noise:
+            if ar.exact:
+                raise ConvergenceError(
+                    "this model needs three nested integrals, which is too slow beyond floats; "
+                    "leave out digits, or use a loss of y - x with the plain readout"
+                )
+            ends = np.array([-np.inf]), np.array([np.inf])
+            _, nodes, width = panels(self._noise_edges(rule)[None], *ends, rule)
+            point = np.repeat(point, nodes.size)
+            mass = np.tile((ar["phi"](nodes) * width).ravel(), count)
+            jitter = np.tile(nodes.ravel() * noise**0.5, count)
+        field = Field(*(a[point] for a in field))
+        scale = ar["sqrt"](field.sigma**2 + field.m**2 * hidden + (0 if labelled else noise))
+        for stretch in stretches:
+            low = Field(*map(FLOAT.array, field)), FLOAT.array(jitter), float(seen)
+            edges = self._edges(stretch, graph, *low, FLOAT.array(scale), rule)
+            lo, hi = (np.full(len(point), ar.number(e), ar.dtype) for e in (stretch.lo, stretch.hi))
+            row, nodes, width = panels(edges, lo, hi, rule)
+            row, nodes = np.repeat(row, rule.order), nodes.T.ravel()
+            weight = ar["phi"](nodes) * width.T.ravel() * mass[row]
+            for start in range(0, len(row), 20000):
+                at, n = row[start : start + 20000], nodes[start : start + 20000]
+                here = Field(*(a[at] for a in field))
+                label, base, rest = self._centre(stretch, graph, here, jitter[at], seen, n, ar)
+                yield _Mixture(
+                    point[at],
+                    weight[start : start + 20000],
+                    Rows(here.V, label, base, rest, scale[at]),
+                    seen * n,
+                    hidden,
+                    here.m * hidden / scale[at],
+                    here.sigma / scale[at],
+                )
+
+    def _noise_edges(self, rule: Rule) -> np.ndarray:
+        """Cut where the noise carries a plateau or an end of the teacher onto a break in y."""
+        grid = np.array([-40, -2.5, 0, 2.5, 40])
+        outputs = [s.label(np.clip(grid, *s.span), FLOAT) for s in self.stretches]
+        shifts = np.subtract.outer(self._label_breaks, np.concatenate(outputs)).ravel()
+        cuts = shifts / float(self.task.noise) ** 0.5
+        return np.union1d(rule.envelope, cuts[abs(cuts) < rule.radius])
+
+    @cached_property
+    def _merged(self) -> tuple[list[_Stretch], sp.Expr, sp.Expr]:
+        """A linear teacher in its standardised label; that label's correlation r with n; 1 - r²."""
+        line = self.stretches[0]
+        size = sp.sqrt(line.slope**2 + self.task.noise)
+        merged = _Stretch(-sp.oo, sp.oo, line.constant + size * x)
+        return [merged], line.slope / size, self.task.noise / size**2
+
+    def _centre(
+        self,
+        stretch: _Stretch,
+        graph: Graph,
+        field: Field,
+        jitter: Array,
+        seen: Any,
+        n: Array,
+        ar: Arithmetic,
+    ) -> tuple[Array, Array, Array]:
+        """The label, and the mean of omega - shift(y) in an exact and a small part."""
+        label = stretch.label(n, ar) + jitter
+        if graph.shift == y and stretch.affine:
+            tilt = field.m0 * seen - ar.number(stretch.slope) + field.dm * seen
+            return label, field.b0 - ar.number(stretch.constant), field.db + tilt * n - jitter
+        shift = self.shift(ar)(label) if graph.shift != 0 else 0
+        return label, field.b0, field.db + field.m * seen * n - shift
+
+    @cached_property
+    def _label_breaks(self) -> np.ndarray:
+        """Labels at which the loss, or the readout of a field on a kink, is not smooth in y."""
+        kinks = self.graph.kinks if self.graph.shift == y else []
+        found = {float(piece.hi - kink) for piece in self.readout[:-1] for kink in kinks}
+        for arc in self.graph.arcs:
+            for part in (self.graph.shift, arc.value.subs(t, 1), arc.lo, arc.hi):
+                if part.has(y):
+                    found |= {float(p.hi) for p in pieces(part, y)[:-1]}
+        return np.array(sorted(found))
+
+    def _edges(
+        self,
+        stretch: _Stretch,
+        graph: Graph,
+        field: Field,
+        jitter: np.ndarray,
+        seen: float,
+        scale: np.ndarray,
+        rule: Rule,
+    ) -> np.ndarray:
+        """Cut the outer integral wherever the inner Gaussian passes a bend of the loss."""
+        count = len(scale)
+        lo, hi = max(stretch.span[0], -rule.radius), min(stretch.span[1], rule.radius)
+        fixed = np.clip(np.concatenate([rule.envelope, stretch.marks]), lo, max(lo, hi))
+        fixed = np.unique(fixed)
+        groups = [np.tile(fixed, (count, 1))]
+        if len(fixed) < 2:
+            return groups[0]
+
+        def centre(row: np.ndarray, n: np.ndarray, anchor: float = 0) -> np.ndarray:
+            here = Field(*(a[row] for a in field))
+            _, base, rest = self._centre(stretch, graph, here, jitter[row], seen, n, FLOAT)
+            return np.where(abs(base - anchor) < 1e-15 * abs(anchor), 0, base - anchor) + rest
+
+        def cuts(function: Any, grid: np.ndarray, levels: np.ndarray) -> np.ndarray:
+            # Each rule rounds differently, so that two cannot agree on a misplaced cut.
+            row, found = crossings(function, grid, levels)
+            return pad(row, found * (1 + rule.order % 7 * 3e-16), count, hi)
+
+        fine = np.interp(np.arange(4 * len(fixed) - 3) / 4, np.arange(len(fixed)), fixed)
+        grid = np.tile(fine, (count, 1))
+        if not stretch.affine or graph.shift not in (0, y):
+
+            def slope(row: np.ndarray, n: np.ndarray) -> np.ndarray:
+                return centre(row, np.minimum(n + 1e-6, hi)) - centre(row, np.maximum(n - 1e-6, lo))
+
+            groups.append(cuts(slope, grid, np.zeros((count, 1))))
+            grid = np.sort(np.hstack([grid, groups[-1]]), axis=1)
+        if self._label_breaks.size:
+            levels = self._label_breaks - jitter[:, None]
+            groups.append(cuts(lambda _, n: stretch.label(n, FLOAT), grid, levels))
+        V = field.V[:, None]
+        for anchor, corners, bends in _bends(graph):
+            sharp = (corners[0] + V * corners[1])[:, :, None] + scale[:, None, None] * rule.envelope
+            levels = np.hstack([sharp.reshape(count, -1), bends[0] + V * bends[1]])
+            groups.append(cuts(lambda row, n, a=anchor: centre(row, n, a), grid, levels))
+        return np.hstack(groups)
+
+    def table(self, field: Field, rule: Rule) -> np.ndarray:
+        total = 0
+        for part in self._mixtures(field, rule, self.graph, labelled=not self.residual):
+            sums = sum(integrator(arc, FACTORS)(part.rows, rule) for arc in self.graph.arcs)
+            plain, first, second = np.transpose(sums, (2, 1, 0))
+            mean, p, q = part.mean, part.along, part.across
+            moments = [
+                plain,
+                mean * plain + p * first,
+                q * first,
+                (mean * mean + part.variance) * plain + 2 * mean * p * first + p * p * second,
+                mean * q * first + p * q * second,
+                q * q * second,
+            ]
+            total = total + part.total(np.array(moments).T, len(field.V))
+        return np.asarray(total)
+
+    def averages(self, field: Field, rule: Rule) -> np.ndarray:
+        table = super().averages(field, rule)
+        # A field with next to no spread crosses a kink between two floats of the outer integral.
+        # The averages do not mind, but their slopes in b must then come from a difference.
+        blind = np.flatnonzero(abs(field.db) > 1e12 * (field.V + field.sigma))
+        if blind.size and self.nesting > 1 and self.closed is None:
+            near = Field(*(a[blind] for a in field))
+            step = near.db / 10**8
+            moved = super().averages(near._replace(db=near.db + step), rule)
+            table[4][:, blind] = (moved[0] - table[0][:, blind]) / step
+        return table
+
+    def _mean(
+        self, field: Field, rule: Rule, graph: Graph, factors: tuple[sp.Expr, ...]
+    ) -> np.ndarray:
+        """Means of factors, in which x stands for the readout of eta."""
+        ar, total = rule.arithmetic, 0
+        parts = self.readout if any(f.has(x) for f in factors) else pieces(x, x)
+        forms = [
+            tuple(f.subs(x, stable(p.expr).subs(x, eta + graph.shift)) for f in factors)
+            for p in parts
+        ]
+        labelled = not self.residual or any(f.has(y) for form in forms for f in form)
+        for part in self._mixtures(field, rule, graph, labelled):
+            shift = self.shift(ar)(part.rows.y) if graph.shift != 0 else 0
+            for piece, form in zip(parts, forms, strict=True):
+                window = (ar.number(piece.lo) - shift, ar.number(piece.hi) - shift)
+                for arc in graph.arcs:
+                    sums = integrator(arc, form)(part.rows, rule, window)[:, :, 0]
+                    total = total + part.total(sums, len(field.V))
+        return np.transpose(total)
+
+    def errors(self, field: Field, rule: Rule) -> dict[str, Array]:
+        square = (y - x) ** 2
+        train, loss = self._mean(field, rule, self.graph, (square, LOSS))
+        if self.plain_readout:
+            test = self.mean_square(field, rule.arithmetic)
+        else:
+            (test,) = self._mean(field, rule, NO_LOSS, (square,))
+        return {"test_error": test, "train_error": train, "data_loss": loss}
+
+
+@cache
+def _bends(graph: Graph) -> list[tuple[float, np.ndarray, np.ndarray]]:
+    """For each anchor: the (eta - anchor, slope) of the arcs' ends, and of their landmarks."""
+    found: dict[float, tuple[set, set]] = {}
+    for arc in graph.arcs:
+        corners, bends = found.setdefault(float(arc.anchor), (set(), set()))
+        shape = shape_of(arc)
+        ends = [end for end in shape.ends(FLOAT)(1.0) if np.isfinite(end)]
+        marks = np.empty(0)
+        if not arc.straight:
+            marks, sizes = shape.landmarks
+            marks = marks[(sizes > 1e-2) & ((abs(marks) > 1e-8) | (marks == 0))]
+        for points, group in ((ends, corners), (marks, bends)):
+            group |= {
+                (arc.run * p, float(shape.local(FLOAT)(np.float64(p), 1.0)[0])) for p in points
+            }
+    return [
+        (anchor, *(np.array(sorted(group)).reshape(-1, 2).T for group in groups))  # type: ignore[misc]
+        for anchor, groups in found.items()
+        if any(groups)
+    ]

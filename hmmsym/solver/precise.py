@@ -1,0 +1,101 @@
+"""Any number of digits: the same equations under mpmath, confirmed by a second, finer solve."""
+
+from collections.abc import Callable
+from typing import Any
+
+import mpmath
+import numpy as np
+
+from hmmsym.errors import ConvergenceError
+from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
+from hmmsym.numerics.quadrature import Rule
+from hmmsym.solver.newton import Outcome
+from hmmsym.solver.observables import FIELDS, report
+from hmmsym.solver.phases import Phase, Solver
+from hmmsym.solver.residual import Linearised, Points, System
+
+_GUARD = 14  # digits that conditioning and cancellation may cost without a further round
+
+
+def _step(here: Linearised, damping: Any) -> np.ndarray:
+    matrix = here.jacobian[0] - damping * np.eye(4, dtype=int)
+    return np.array([list(mpmath.lu_solve(matrix.tolist(), (-here.residual[0]).tolist()))], object)
+
+
+def _newton(system: System, state: np.ndarray, at: Points, rule: Rule, digits: int) -> tuple:
+    """Newton's method, with long steps damped as they are in floats."""
+    straight = all(arc.straight for graph in system.channel.graphs for arc in graph.arcs)
+    for _ in range(200 if straight and system.channel.nesting == 1 else 20):  # as time allows
+        here = system.linearise(state, at, rule)
+        miss = abs(here.residual).max()
+        try:
+            step = _step(here, 0)
+            size = abs(step).max()
+            if size > 1:
+                step = _step(here, miss)
+        except (ZeroDivisionError, TypeError):  # mpmath raises the second if a pivot is exactly 0
+            break
+        state = system.move(state, step / max(abs(step).max(), 1), MP)
+        if max(size, miss) ** 2 < mpmath.mpf(10) ** -digits:  # the step squares the error
+            return state, here.after(step), miss
+    raise ConvergenceError("Newton's method did not converge under mpmath")
+
+
+class _Track:
+    """A point's state, carried from one precision to the next."""
+
+    def __init__(self, solver: Solver, phase: int, found: Outcome, at: Points) -> None:
+        self.solver, self.phase = solver, phase
+        self._remember(found.state, found.averages, at, FLOAT)
+
+    def _remember(self, state: np.ndarray, means: np.ndarray, at: Points, ar: Arithmetic) -> None:
+        system, solved = self.solver.form(self.phase, at, ar)
+        self.no_v, self.no_sigma = (a[0] for a in system.vanished(state, means, solved.lam, ar))
+        self.state, self.tiny, self.lam = state, ar.tiny(1.75), solved.lam[0]
+
+    def solve(self, at: Points, digits: int) -> dict[str, Any]:
+        system, solved = self.solver.form(self.phase, at, MP)
+        rule, state = Rule.precise(digits), system.converted(self.state, MP)
+        means, miss = MP.array(np.ones((4, 1))), mpmath.mpf(0)
+        if self.phase != Phase.INTERPOLATION_THRESHOLD:
+            # Whatever stands in for zero is smaller at a higher precision.
+            shrink = self.lam / solved.lam[0] if self.phase == Phase.HEAVY else 1
+            if self.no_sigma:
+                shrink *= MP.tiny(1.75) / self.tiny
+            if self.no_v or self.phase == Phase.HEAVY:
+                state[0] *= shrink
+            small = [k for k in (1, 3) if abs(state[k, 0]) < 1e8 * state[2, 0]]
+            state[[2, *small]] *= shrink
+            state, means, miss = _newton(system, state, solved, rule, digits)
+        self._remember(state, means, at, MP)
+        found = report(self.solver, self.phase, state, means, at, rule)
+        return {name: values[0] for name, values in found.items()} | {"residual": miss}
+
+
+def refine(
+    solver: Solver, phase: int, start: Outcome, point: Callable[[], Points], digits: int
+) -> dict[str, Any]:
+    """The fields at one point, from its float solution; `point` reads it at any precision."""
+    if phase == Phase.CAPACITY_THRESHOLD:
+        raise ConvergenceError("it lies on the separability threshold to within rounding")
+    track = _Track(solver, phase, start, Points(*map(FLOAT.array, point())))
+    before, work = None, max(digits, 14) + 3
+    for attempt in range(6):
+        with mpmath.workdps(work + _GUARD):
+            try:
+                found = track.solve(point(), work)
+            except ConvergenceError:
+                if work > digits + 20:
+                    raise
+                work += 30  # the point may be too ill-conditioned for this precision
+                continue
+            if before and all(_agree(before[k], found[k], digits) for k in FIELDS):
+                return found
+        before, work = found, work + (5 if before is None or attempt < 2 else 10 + work // 3)
+    raise ConvergenceError(f"finer quadrature did not confirm {digits} digits")
+
+
+def _agree(a: Any, b: Any, digits: int) -> bool:
+    """To a tenth of the last digit; or both are noise, far below it and shrinking, about zero."""
+    close = mpmath.mpf(10) ** (-digits - 1)
+    return bool(a == b or abs(a - b) <= close * abs(b) or abs(b) < min(abs(a) / 100, close**2))

@@ -1,0 +1,78 @@
+"""Solves many points in batches, and hands to mpmath the few that floats cannot confirm."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+
+from hmmsym import progress as bars
+from hmmsym.errors import ConvergenceError
+from hmmsym.numerics.arithmetic import MP
+from hmmsym.numerics.quadrature import RULES
+from hmmsym.solver.newton import TOLERANCE, take
+from hmmsym.solver.observables import FIELDS, report
+from hmmsym.solver.phases import Solver
+from hmmsym.solver.precise import refine
+from hmmsym.solver.residual import Points
+
+Columns = dict[str, np.ndarray]
+FAILED = "failed"
+
+
+def blank(count: int, dtype: type = float) -> Columns:
+    """Columns in which every point has failed."""
+    columns: Columns = {name: np.full(count, np.nan, dtype) for name in (*FIELDS, "residual")}
+    return columns | {"regime": np.full(count, FAILED, object)}
+
+
+def batches(count: int, size: int, progress: bool | None) -> Iterator[slice]:
+    """Slices that cover `count` points, with a bar on standard error if that takes a while."""
+    slices: Iterable[slice] = (slice(k, min(k + size, count)) for k in range(0, count, size))
+    if progress is False or (progress is None and count <= size):
+        yield from slices
+        return
+    with bars.bar(count, "point", progress) as bar:
+        for part in slices:
+            yield part
+            bar.update(part.stop - part.start)
+
+
+def _in_mpmath(at: Points) -> Points:
+    return Points(*map(MP.array, at))
+
+
+def solve_floats(solver: Solver, at: Points, *, rescue: bool = True) -> Columns:
+    """The columns of one batch, with the points that fail left blank."""
+    columns = blank(len(at.lam))
+    phase, outcome = solver.locate(at)
+    good = outcome.error <= TOLERANCE
+    for kind, level in set(zip(phase[good].tolist(), outcome.level[good].tolist(), strict=True)):
+        where = np.flatnonzero(good & (phase == kind) & (outcome.level == level))
+        columns["residual"][where] = outcome.residual[where]
+        parts = outcome.state[:, where], outcome.averages[:, where], take(at, where)
+        found = report(solver, kind, *parts, RULES[level])
+        # The equations vouch for the rule, but not at the breaks of a readout.
+        doubt = np.full(len(where), solver.plain.channel.needs_check)
+        for rule in RULES[level + 1 :] if doubt.any() else ():
+            again = report(solver, kind, *parts, rule)
+            moved = sum(
+                ~np.isclose(again[name], found[name], rtol=TOLERANCE, atol=1e-14)
+                for name in ("test_error", "train_error")
+            )
+            found = {name: np.where(doubt, again[name], found[name]) for name in found}
+            if not (doubt := doubt & (moved > 0)).any():
+                break
+        for name, values in found.items():
+            columns[name][where[~doubt]] = values[~doubt]
+    for k in np.flatnonzero(~good & outcome.promising) if rescue else ():
+        point = partial(_in_mpmath, take(at, slice(k, k + 1)))
+        try:
+            precise = refine(solver, phase[k], outcome.take(slice(k, k + 1)), point, 12)
+        except ConvergenceError:
+            continue
+        for name, value in precise.items():
+            columns[name][k] = value
+    broken = np.isnan([columns[name] for name in FIELDS]).any(axis=0)
+    for name, values in columns.items() if broken.any() else ():
+        values[broken] = FAILED if name == "regime" else np.nan
+    return columns
