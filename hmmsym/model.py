@@ -1,43 +1,30 @@
 """The model: features, a loss and a teacher, from which all else is derived."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import sympy as sp
 
-from hmmsym import solving
-from hmmsym.arguments import require_values, whole
-from hmmsym.definitions import activations, losses, naming, teachers
+from hmmsym.arguments import whole
+from hmmsym.definitions.activations import Kappas
 from hmmsym.display.steps import Derivation
 from hmmsym.errors import InputError
 from hmmsym.features import projections
-from hmmsym.features.base import Features, RandomLayer
-from hmmsym.features.measured import Measured
+from hmmsym.features.base import Features
 from hmmsym.parsing.parser import exact
+from hmmsym.problem import Problem, read_problem
 from hmmsym.solution import Solution
-from hmmsym.solver.averages.base import Task
 from hmmsym.solver.phases import Solver
 from hmmsym.solver.plain import Iterate, iterates
-from hmmsym.symbolic import symbols as s
+from hmmsym.solver.solve import as_points, read_point, solve
 from hmmsym.theory.channel import Channel
 from hmmsym.theory.derivation import derivation
 from hmmsym.theory.equations import Equations
 
 if TYPE_CHECKING:
     from hmmsym.experiments.simulation import Simulation
-
-
-def _variance(name: str, value: Any, symbol: sp.Symbol) -> sp.Expr:
-    if value is None or value is symbol:
-        return symbol
-    number = exact(value, name)
-    if not number.is_finite or number < 0 or (number == 0 and symbol.is_positive):
-        least = "positive" if symbol.is_positive else "at least 0"
-        raise InputError(f"{name} is a variance, so it must be finite and {least}, not {value}")
-    return number
 
 
 class Model:
@@ -77,14 +64,7 @@ class Model:
     0.450427
     """
 
-    features: Features
-    loss: losses.Loss
-    teacher: teachers.Teacher
-    readout: sp.Expr
-    rho: sp.Expr
-    noise: sp.Expr
-    intercept: bool | None
-    has_intercept: bool
+    _problem: Problem
     _arguments: dict[str, Any]
 
     def __init__(
@@ -102,57 +82,33 @@ class Model:
         intercept: bool | None = None,
         features: Features | None = None,
     ) -> None:
-        arguments = {name: value for name, value in locals().items() if name != "self"}
-        if isinstance(params, Mapping):
-            arguments["params"] = dict(params)
         if not (intercept is None or isinstance(intercept, bool | np.bool_)):
             raise InputError(f"intercept must be True, False or None, not {intercept!r}")
-        if features is None:
-            if activation is None:
-                raise InputError("give an activation, such as activation='relu', or features=")
-            if isinstance(activation, Features):
-                raise InputError("give a Deep or a Measured by keyword, as features=")
-            arguments["projection"] = projections.projection(
-                "gaussian" if projection is None else projection
-            )
-            sigma = activations.activation(activation, params=params)
-            features = RandomLayer(sigma, arguments["projection"])
-        elif not isinstance(features, Features):
-            raise InputError("features must be an hs.Deep or an hs.Measured")
-        elif activation is not None or projection is not None:
-            raise InputError(
-                "features= replaces activation= and projection=; give one or the other"
-            )
-        intercept = None if intercept is None else bool(intercept)
-        if isinstance(features, Measured):
-            features = features.with_intercept(intercept)
-            teacher, rho = features.teacher_and_rho(arguments)
-        elif intercept is False and features.uncentred:
-            features = features.centred()
-        rule = teachers.teacher(
-            "linear" if teacher is None else teacher, params=params, labels=labels
-        )
-        noise = _variance("noise", noise, s.Delta)
-        noiseless = rule.expr if noise == 0 else None
-        vars(self).update(
-            features=features,
-            teacher=rule,
-            loss=losses.loss(loss, params=params, binary=rule.binary, teacher=noiseless),
-            readout=teachers.readout(readout, binary=rule.binary, params=params),
-            rho=_variance("rho", rho, s.rho),
-            noise=noise,
-            intercept=intercept,
-            has_intercept=features.uncentred if intercept is None else intercept,
-            _arguments=arguments,
-        )
-        formulas = (self.loss.expr, rule.expr, self.readout)
-        naming.check_distinct(features.free_symbols.union(*(f.free_symbols for f in formulas)))
-        sigmas = getattr(features, "activations", None) or [getattr(features, "activation", None)]
-        texts = [part.name for part in (*sigmas, self.loss, rule) if part]
-        texts += getattr(arguments["features"], "_typed", ())
-        if unused := naming.unused(params, [*texts, activation, loss, teacher, readout]):
-            hint = f"; give it as {unused}=" if unused in ("rho", "noise") else "; check it"
-            warnings.warn(f"no formula uses the parameter {unused!r}{hint}", stacklevel=2)
+        if features is None and activation is not None:
+            projection = projections.projection("gaussian" if projection is None else projection)
+        arguments = {
+            "activation": activation,
+            "loss": loss,
+            "teacher": teacher,
+            "projection": projection,
+            "rho": rho,
+            "noise": noise,
+            "params": dict(params) if isinstance(params, Mapping) else params,
+            "labels": labels,
+            "readout": readout,
+            "intercept": None if intercept is None else bool(intercept),
+            "features": features,
+        }
+        vars(self).update(_arguments=arguments, _problem=read_problem(**arguments))
+
+    features = property(attrgetter("_problem.features"))
+    loss = property(attrgetter("_problem.loss"))
+    teacher = property(attrgetter("_problem.teacher"))
+    readout = property(attrgetter("_problem.readout.expr"))
+    rho = property(attrgetter("_problem.rho"))
+    noise = property(attrgetter("_problem.noise"))
+    intercept = property(attrgetter("_problem.intercept"))
+    has_intercept = property(attrgetter("_problem.has_intercept"))
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"a Model does not change; use model.replace({name}=...)")
@@ -171,32 +127,19 @@ class Model:
         return Model(**(self._arguments | changes))
 
     def __str__(self) -> str:
-        parts = [str(self.features), f"{self.loss.name} loss", f"{self.teacher.name} teacher"]
-        if not self.features.has_teacher:
-            return ", ".join(parts[:2] + ["with an intercept"] * self.has_intercept)
-        for name, default in (("rho", 1), ("noise", 0)):
-            if (value := getattr(self, name)) != default:
-                parts.append(f"{name} {float(value):g}" if value.is_number else f"any {name}")
-        if (typed := self._arguments["readout"]) is not None:
-            parts.append(f"readout {typed.strip() if isinstance(typed, str) else self.readout}")
-        return ", ".join(parts + ["with an intercept"] * self.has_intercept)
+        return str(self._problem)
 
     def __repr__(self) -> str:
         return f"Model({self})"
 
     def _repr_markdown_(self) -> str:
-        parts = [getattr(self.features, "activation", self.features), self.loss]
-        parts += [self.teacher] * self.features.has_teacher
-        formulas = [part._repr_latex_() for part in parts if hasattr(part, "_repr_latex_")]
+        parts = [self.features, self.loss] + [self.teacher] * self.features.has_teacher
+        formulas = [formula for part in parts if (formula := part._repr_latex_())]
         return f"`{self}`\n\n" + " &emsp; ".join(formulas)
 
     @property
-    def kappas(self) -> Any:
+    def kappas(self) -> Kappas:
         """The activation's `k0`, `k1` and `k_star`, exact."""
-        if not hasattr(self.features, "kappas"):
-            deep = not isinstance(self.features, Measured)
-            remedy = "see features.layer_kappas" if deep else "these features have no activation"
-            raise InputError(f"kappas describe one random layer; {remedy}")
         return self.features.kappas
 
     @cached_property
@@ -223,11 +166,9 @@ class Model:
 
     @cached_property
     def _solver(self) -> Solver:
-        formulas = (self.loss.expr, self.teacher.expr, self.readout)
-        task = Task(*formulas, self.teacher.binary, self.rho, self.noise)
-        require_values(*self.features.free_symbols, *formulas, self.rho, self.noise)
+        self._problem.require_values()
         with np.errstate(all="ignore"):
-            return Solver(self.features, task, self.has_intercept)
+            return Solver(self._problem)
 
     def solve(
         self,
@@ -260,7 +201,7 @@ class Model:
             If a point cannot be confirmed to about nine digits.
         """
         options: dict[str, Any] = {"digits": digits, "on_failure": on_failure, "progress": progress}
-        return solving.solve(self, self._solver, lam=lam, given=ratios, **options)
+        return Solution(**solve(self._solver, lam=lam, given=ratios, **options), model=self)
 
     def iterate(
         self, *, lam: float, damping: float = 0, steps: int = 1000, **ratios: float
@@ -270,7 +211,7 @@ class Model:
         Each keeps the share `damping` of the one before. They are not checked solutions: they
         are for watching the iteration, and `solve` is for numbers.
         """
-        at = solving.as_points(solving.read_point(self, lam, ratios)[0])
+        at = as_points(read_point(self._problem, lam, ratios)[0])
         if at.lam.size > 1 or not 0 < at.lam[0] < np.inf or self._solver.constant:
             raise InputError("iterate takes one point, with a finite lam > 0; use solve otherwise")
         if not 0 <= (kept := exact(damping, "damping")) < 1:
@@ -332,11 +273,11 @@ class Model:
         from hmmsym.results.separability import separability
 
         self.features.require_teacher("separability")
-        return separability(self, gamma=gamma, n_over_d=n_over_d)
+        return separability(self._problem, gamma=gamma, n_over_d=n_over_d)
 
     def bayes_error(self, **ratios: Any) -> Any:
         """The least test error that any rule can reach on these features, given two ratios."""
         from hmmsym.results.bayes import bayes_error
 
         self.features.require_teacher("bayes_error")
-        return bayes_error(self, **ratios)
+        return bayes_error(self._problem, **ratios)

@@ -12,9 +12,6 @@ from hmmsym.errors import UndeterminedInterceptWarning
 from hmmsym.solver.observables import FIELDS
 from hmmsym.solver.sweep import FAILED
 
-if TYPE_CHECKING:
-    from hmmsym.model import Model
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
@@ -64,7 +61,7 @@ class Solution:
     intercept: Any
     residual: Any
     regime: Any
-    model: "Model"
+    model: Any
     given: tuple[str, ...]
     digits: int | None
     _arguments: dict[str, Any]

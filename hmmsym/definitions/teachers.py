@@ -49,6 +49,14 @@ class Teacher:
         return rf"$f^0(x) = {sp.latex(self.expr)}$"
 
 
+@dataclass(frozen=True)
+class Readout:
+    """The function `expr` that turns the student's field x into a prediction."""
+
+    name: str | None  #: None for the default
+    expr: sp.Expr
+
+
 def teacher(
     spec: Any, *, params: Mapping[str, Any] | None = None, labels: str | None = None
 ) -> Teacher:
@@ -84,13 +92,13 @@ def teacher(
     return Teacher(name, kind != "real", expr)
 
 
-def readout(spec: Any, *, binary: bool, params: Mapping[str, Any] | None = None) -> sp.Expr:
+def readout(spec: Any, *, binary: bool, params: Mapping[str, Any] | None = None) -> Readout:
     """Read the function that turns the student's field x into a prediction.
 
     The default, None, is sign(x) for binary labels and x for real ones.
     """
     if spec is None:
-        return sp.sign(x) if binary else x
+        return Readout(None, sp.sign(x) if binary else x)
     name, expr = resolve(spec, _READOUTS, kind="readout", params=params, functions=_FUNCTIONS)
 
     def check(trial: sp.Expr) -> None:
@@ -105,7 +113,7 @@ def readout(spec: Any, *, binary: bool, params: Mapping[str, Any] | None = None)
         for_some_parameters(check, expr)
     except InputError as refusal:
         raise InputError(f"the readout {name} {refusal}") from None
-    return expr
+    return Readout(name, expr)
 
 
 def _values(expr: sp.Expr) -> np.ndarray:

@@ -4,11 +4,13 @@ import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import sympy as sp
 
 from hmmsym.definitions.activations import Activation, Kappas
-from hmmsym.errors import NeedsTeacherError, UndeterminedInterceptWarning
+from hmmsym.definitions.losses import Loss
+from hmmsym.errors import InputError, NeedsTeacherError, UndeterminedInterceptWarning
 from hmmsym.features.projections import Projection
 from hmmsym.features.resolvent import Resolvent, through_layer
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
@@ -39,6 +41,29 @@ class Features(ABC):
                 f"{what} needs a known teacher; from samples and labels alone the theory gives the "
                 f"square loss's test_mse, so use that{fits} or from_samples(X, field=...)"
             )
+
+    def own_labels(self) -> tuple[sp.Expr, float]:
+        """Without a teacher, the labels stand in for its field: a linear teacher, and its rho."""
+        raise NotImplementedError
+
+    def check(self, loss: Loss, rho: sp.Expr) -> None:  # noqa: B027
+        """Refuse a loss or a rho that these features cannot go with."""
+
+    def with_intercept(self, intercept: bool | None) -> "Features":
+        """The features as a model with this `intercept` sees them."""
+        return self.centred() if intercept is False and self.uncentred else self
+
+    @property
+    def kappas(self) -> Kappas:
+        raise InputError("kappas describe one random layer; these features have no activation")
+
+    @property
+    def typed(self) -> tuple[Any, ...]:
+        """The activations as the user gave them, in which to look for a parameter's name."""
+        return ()
+
+    def _repr_latex_(self) -> str | None:
+        return None
 
     @property
     def gamma(self) -> float | None:
@@ -114,6 +139,13 @@ class RandomLayer(Features):
 
     def __str__(self) -> str:
         return f"{self.activation.name} features, {self.projection.name} projection"
+
+    def _repr_latex_(self) -> str:
+        return self.activation._repr_latex_()
+
+    @property
+    def typed(self) -> tuple[Any, ...]:
+        return (self.activation.name,)
 
     @property
     def kappas(self) -> Kappas:

@@ -131,6 +131,14 @@ class Deep(Features):
         return [*(width * sp.Symbol("d") for width in self.hidden), sp.Symbol("p")]
 
     @property
+    def kappas(self) -> Kappas:
+        raise InputError("kappas describe one random layer; see features.layer_kappas")
+
+    @property
+    def typed(self) -> tuple[Any, ...]:
+        return (*(sigma.name for sigma in self.activations), *vars(self).get("_typed", ()))
+
+    @property
     def free_symbols(self) -> set[sp.Symbol]:
         return set().union(*(sigma.expr.free_symbols for sigma in self.activations)) - {s.x}
 

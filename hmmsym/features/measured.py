@@ -1,7 +1,6 @@
 """Features known through their measured covariances (Loureiro et al.)."""
 
 import warnings
-from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.arguments import positive, whole
-from hmmsym.definitions import losses
+from hmmsym.definitions.losses import Loss
 from hmmsym.errors import InputError
 from hmmsym.features import samples as reading
 from hmmsym.features.base import Features, StepParts
@@ -199,33 +198,21 @@ class Measured(Features):
         vars(found).pop("_spectrum", None)
         return found
 
-    def teacher_and_rho(self, model: Mapping[str, Any]) -> tuple[Any, Any]:
-        """Check a model's arguments against the data. Without a teacher, y stands in for nu."""
-        rho, count = model["rho"], self.moments.samples
-        if self.has_teacher:
-            if self.d is None and rho is not None and rho is not s.rho:
-                mismatch = abs(self.target_variance / float(exact(rho, "rho") or np.nan) - 1)
-                if mismatch > 1e-9 + 5 * np.sqrt(2 / count):
-                    raise InputError(
-                        f"these features were measured with a field of variance "
-                        f"{self.target_variance:.6g}, but the model has rho = {rho}; "
-                        "make them agree"
-                    )
-            return model["teacher"], rho
-        unset: dict[str, Any] = {
-            "teacher": None,
-            "labels": None,
-            "readout": None,
-            "rho": 1,
-            "noise": 0,
-        }
-        for name, default in unset.items():
-            if not np.array_equal(np.asarray(model[name], object), default):
-                self.require_teacher(f"{name}=")
-        loss = losses.loss(model["loss"], params=model["params"], binary=bool(self.classes))
-        if algebra.cancel(loss.expr.diff(s.x) / (s.x - s.y)).has(s.x, s.y):
-            self.require_teacher(f"the loss {loss.name}")
+    def own_labels(self) -> tuple[sp.Expr, float]:
         return s.x + exact(self.target_mean, "y"), self.target_variance
+
+    def check(self, loss: Loss, rho: sp.Expr) -> None:
+        if not self.has_teacher:
+            if algebra.cancel(loss.expr.diff(s.x) / (s.x - s.y)).has(s.x, s.y):
+                self.require_teacher(f"the loss {loss.name}")
+        elif self.d is None and rho.is_number:
+            mismatch = abs(self.target_variance / float(rho) - 1)
+            if mismatch > 1e-9 + 5 * np.sqrt(2 / self.moments.samples):
+                raise InputError(
+                    f"these features were measured with a field of variance "
+                    f"{self.target_variance:.6g}, but the model has rho = {float(rho):g}; "
+                    "make them agree"
+                )
 
     @property
     def withheld(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -13,15 +13,13 @@ from hmmsym.arguments import require_values, unwrap
 from hmmsym.errors import InputError
 from hmmsym.features.base import RandomLayer
 from hmmsym.numerics.arithmetic import FLOAT, Array
+from hmmsym.problem import Problem
 from hmmsym.ratios import resolve
 from hmmsym.results._labels import around, normal_rule
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import plain
 from hmmsym.symbolic.symbols import x
-
-if TYPE_CHECKING:
-    from hmmsym.model import Model
 
 _density = FLOAT["phi"]
 _GAUSSIAN = np.arange(-9, 9.01, 0.3)
@@ -105,23 +103,23 @@ def _as_step(mean: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
     return None
 
 
-def _channel(model: "Model") -> _Linear | _Step:
+def _channel(problem: Problem) -> _Linear | _Step:
     """Recognise the teachers whose equation is known to have one solution."""
-    formula, noise = model.teacher.expr, float(model.noise)
-    if not model.teacher.binary:
+    formula, noise = problem.teacher.expr, float(problem.noise)
+    if not problem.teacher.binary:
         parts = pieces(formula, x)
         if len(parts) == 1 and (slope := sp.expand(parts[0].expr).diff(x)).is_number:
             return _Linear(float(slope), noise)
     elif found := _as_step(formula):
         height, centre, softness = map(float, found)
         channel = _Step(centre, softness, float((1 - found[0]) / 2), noise)
-        rarer = channel.error(0, float(model.rho))
+        rarer = channel.error(0, float(problem.rho))
         if (height == 1 or centre == 0) and rarer > 1e-10:
             return channel
     raise InputError(
-        f"the Bayes-optimal error has not been checked for the teacher {model.teacher.name}, whose "
-        "equation may have several solutions; use a linear teacher, or a sign or logit one with "
-        "either flipped labels or a threshold that leaves both labels a chance above 1e-10"
+        f"the Bayes-optimal error has not been checked for the teacher {problem.teacher.name}, "
+        "whose equation may have several solutions; use a linear teacher, or a sign or logit one "
+        "with either flipped labels or a threshold that leaves both labels a chance above 1e-10"
     )
 
 
@@ -144,7 +142,7 @@ def _fixed_point(
     return channel.error(*overlap(np.exp(brentq(excess, low, high, xtol=1e-13))))
 
 
-def bayes_error(model: "Model", **ratios: Any) -> Any:
+def bayes_error(problem: Problem, **ratios: Any) -> Any:
     """The least test error of any learner that is given the Gaussian-equivalent features.
 
     With s = kappa_1**2 t/gamma over the spectrum t, and r = rho s/(s + kappa_star**2), the overlap
@@ -153,17 +151,17 @@ def bayes_error(model: "Model", **ratios: Any) -> Any:
 
     Parameters
     ----------
-    model
+    problem
         One random layer. The teacher is linear; or it is a sign or a logit, which may have noise,
         and either a threshold or flipped labels. Other teachers are refused.
     **ratios
         Two ratios, as in `Model.solve`.
     """
-    features = model.features
+    features = problem.features
     if not isinstance(features, RandomLayer):
         raise InputError("the Bayes-optimal error is known for one random layer; give activation=")
-    require_values(*features.free_symbols, model.teacher.expr, model.rho, model.noise)
-    channel, rho = _channel(model), float(model.rho)
+    require_values(*features.free_symbols, problem.teacher.expr, problem.rho, problem.noise)
+    channel, rho = _channel(problem), float(problem.rho)
     linear, star = map(FLOAT.number, (features.kappas.k1**2, features.kappas.k_star_squared))
     found = resolve(fixed_gamma=features.gamma, **ratios)
 

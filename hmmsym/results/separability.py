@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -13,12 +13,10 @@ from hmmsym.arguments import broadcast, numbers, positive, require_values, unwra
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.features.base import RandomLayer
 from hmmsym.numerics.arithmetic import FLOAT
+from hmmsym.problem import Problem
 from hmmsym.results._labels import Labels, around, labels
 from hmmsym.symbolic.special import Phi, phi
 from hmmsym.symbolic.symbols import x
-
-if TYPE_CHECKING:
-    from hmmsym.model import Model
 
 
 @cache
@@ -112,7 +110,7 @@ def _at_samples(threshold: Callable[[float], float], n_over_d: float, most: floa
     return n_over_d * np.exp(brentq(excess, low, high, xtol=1e-14))
 
 
-def separability(model: "Model", *, gamma: Any = None, n_over_d: Any = None) -> Any:
+def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -> Any:
     """alpha* = df(0+) / min E[(G - Y (t0 + t U))+ ** 2]: the data are separable iff n/p < alpha*.
 
     U is the part of the teacher's field that the features see, standardised, Y is the label and G
@@ -128,11 +126,11 @@ def separability(model: "Model", *, gamma: Any = None, n_over_d: Any = None) -> 
     float or array
         Infinity where every training set is separable; zero where no width is enough.
     """
-    if not model.teacher.binary:
+    if not problem.teacher.binary:
         raise InputError("separability needs labels +-1; use a teacher such as 'sign' or 'logit'")
-    variance = model.rho + model.noise
-    require_values(*model.features.free_symbols, model.teacher.expr, variance)
-    fixed = model.features.gamma
+    variance = problem.rho + problem.noise
+    require_values(*problem.features.free_symbols, problem.teacher.expr, variance)
+    fixed = problem.features.gamma
     if fixed is not None:
         same = gamma is None or np.allclose(positive("gamma", gamma), fixed, rtol=1e-9, atol=0)
         if n_over_d is not None or not same:
@@ -140,17 +138,17 @@ def separability(model: "Model", *, gamma: Any = None, n_over_d: Any = None) -> 
         gamma = fixed if gamma is None else gamma
     if (gamma is None) == (n_over_d is None):
         raise InputError("give exactly one of gamma and n_over_d")
-    law = labels(model.teacher.expr, variance)
-    if model.intercept is None and not model.has_intercept and not law.symmetric:
-        model.features.warn_of_uneven_means(stacklevel=3)
-    signal, noise = float(model.rho / variance), float(model.noise / variance)
+    law = labels(problem.teacher.expr, variance)
+    if problem.intercept is None and not problem.has_intercept and not law.symmetric:
+        problem.features.warn_of_uneven_means(stacklevel=3)
+    signal, noise = float(problem.rho / variance), float(problem.noise / variance)
     penalties = np.array([0, 100 * FLOAT.tiny(5)])
 
     @cache
     def threshold(gamma: float) -> float:
-        found = model.features.resolvent(penalties, np.ones(2), np.full(2, gamma))
+        found = problem.features.resolvent(penalties, np.ones(2), np.full(2, gamma))
         rank, seen, unseen = (_limit(*values) for values in (found.df, found.h, found.unseen))
-        least = _least_violation(law, signal * seen, noise + signal * unseen, model.has_intercept)
+        least = _least_violation(law, signal * seen, noise + signal * unseen, problem.has_intercept)
         return rank / least if least else np.inf
 
     if gamma is not None:
@@ -158,7 +156,7 @@ def separability(model: "Model", *, gamma: Any = None, n_over_d: Any = None) -> 
         found = [threshold(value) for value in values.flat]
     else:
         values = positive("n_over_d", n_over_d)
-        features = model.features
+        features = problem.features
         spectrum = features.projection.eigenvalues if isinstance(features, RandomLayer) else None
         most = np.inf if spectrum is None else len(spectrum) / np.count_nonzero(spectrum)
         found = [_at_samples(threshold, value, most) for value in values.flat]

@@ -13,9 +13,10 @@ import numpy as np
 
 from hmmsym.definitions.activations import activation
 from hmmsym.errors import InputError
-from hmmsym.features.base import Features, RandomLayer
+from hmmsym.features.base import RandomLayer
 from hmmsym.features.projections import projection
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic
+from hmmsym.problem import Problem
 from hmmsym.solver import newton
 from hmmsym.solver.averages.base import Channel, Task
 from hmmsym.solver.averages.binary import LABELS, BinaryChannel
@@ -60,8 +61,11 @@ def _met(outcome: Outcome) -> np.ndarray:
 class Solver:
     """One model's equations, compiled."""
 
-    def __init__(self, features: Features, task: Task, intercept: bool) -> None:
-        self.task, self.intercept = task, intercept
+    def __init__(self, problem: Problem) -> None:
+        formulas = (problem.loss.expr, problem.teacher.expr, problem.readout.expr)
+        task = Task(*formulas, problem.teacher.binary, problem.rho, problem.noise)
+        features, intercept = problem.features, problem.has_intercept
+        self.problem, self.task, self.intercept = problem, task, intercept
         probe = np.full(1, 1e60), np.ones(1), np.full(1, features.gamma or 1e-6)
         variance = 1e60 * features.resolvent(*probe).df[0]  # of one feature
         self.constant, self.variance = not variance > 0, variance or 1.0

@@ -153,10 +153,10 @@ def test_a_bad_teacher_is_refused_by_its_cause(spec, labels, cause):
 
 
 def test_readouts():
-    assert readout(None, binary=True) == sp.sign(x)
-    assert readout(None, binary=False) == x
-    assert readout("relu", binary=False) == sp.Max(0, x)
-    assert readout("sign(x - 1)", binary=True) == sp.sign(x - 1)
+    assert readout(None, binary=True).expr == sp.sign(x)
+    assert readout(None, binary=False).expr == x
+    assert readout("relu", binary=False).expr == sp.Max(0, x)
+    assert readout("sign(x - 1)", binary=True).expr == sp.sign(x - 1)
     with pytest.raises(InputError, match=r"\+1 and -1"):
         readout("tanh(x)", binary=True)
     with pytest.raises(InputError, match="finite real"):
@@ -169,7 +169,7 @@ def test_any_formula_may_call_an_activation():
         sp.Rational(1, 2),
         -1,
     ]
-    assert readout("leaky_relu(0.5)", binary=False).subs(x, -2) == -1
+    assert readout("leaky_relu(0.5)", binary=False).expr.subs(x, -2) == -1
     assert loss("leaky_relu(1 - y*x, 0)", binary=True).expr.subs({x: -2, y: 1}) == 3
     with pytest.raises(InputError, match="not convex"):
         loss("gelu(y - x)", binary=False)

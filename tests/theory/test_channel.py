@@ -64,7 +64,7 @@ def channel(loss_name, teacher_name, noise=0, intercept=False, prediction=None, 
     return Channel(
         loss(loss_name, binary=rule.binary),
         rule,
-        readout(prediction, binary=rule.binary),
+        readout(prediction, binary=rule.binary).expr,
         rho=sp.nsimplify(rho),
         noise=sp.nsimplify(noise),
         intercept=intercept,

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mpmath
 import numpy as np
@@ -13,7 +13,7 @@ from hmmsym import ratios
 from hmmsym.arguments import broadcast, numbers
 from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWarning
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
-from hmmsym.solution import Solution
+from hmmsym.problem import Problem
 from hmmsym.solver.newton import take
 from hmmsym.solver.observables import UNDETERMINED
 from hmmsym.solver.optimal import best_penalty, best_penalty_precisely
@@ -22,18 +22,15 @@ from hmmsym.solver.precise import refine
 from hmmsym.solver.residual import Points
 from hmmsym.solver.sweep import FAILED, Columns, batches, blank, solve_floats
 
-if TYPE_CHECKING:
-    from hmmsym.model import Model
-
 MAX_DIGITS = 900
 MAX_POINTS = 10**7
 
 
 def read_point(
-    model: "Model", lam: Any, given: dict[str, Any], ar: Arithmetic = FLOAT
+    problem: Problem, lam: Any, given: dict[str, Any], ar: Arithmetic = FLOAT
 ) -> tuple[Columns, tuple[str, ...]]:
     """The five ratios and lam in one shape, and the names of the two ratios that were given."""
-    found = ratios.resolve(fixed_gamma=model.features.gamma, arithmetic=ar, **given)
+    found = ratios.resolve(fixed_gamma=problem.features.gamma, arithmetic=ar, **given)
     penalty = numbers("lam", lam, ar)
     if not np.all(penalty >= 0):
         raise InputError(f"lam must be positive, 0 or 'optimal', not {float(penalty.min()):g}")
@@ -60,9 +57,7 @@ def _check_options(digits: Any, on_failure: Any, progress: Any) -> None:
     bars.check(progress)
 
 
-def _precisely(
-    model: "Model", solver: Solver, at: Points, one: dict[str, Any], digits: int
-) -> dict[str, Any]:
+def _precisely(solver: Solver, at: Points, one: dict[str, Any], digits: int) -> dict[str, Any]:
     """One point under mpmath. `one` holds its arguments as they were given."""
     optimal = _is_optimal(lam := one.pop("lam"))
     if np.isnan(at.lam[0]):
@@ -73,7 +68,7 @@ def _precisely(
 
     def fields(penalty: Any, accuracy: int) -> dict[str, Any]:
         def point() -> Points:
-            return as_points(read_point(model, penalty, one, MP)[0])
+            return as_points(read_point(solver.problem, penalty, one, MP)[0])
 
         return refine(solver, phase[0], outcome, point, accuracy)
 
@@ -82,12 +77,13 @@ def _precisely(
         if 0 < lam < np.inf:
             lam = best_penalty_precisely(lambda *a: fields(*a)["test_error"], lam, digits + 3)
     with mpmath.workdps(digits + 10):
-        place = {name: value[()] for name, value in read_point(model, lam, one, MP)[0].items()}
+        place = {
+            name: value[()] for name, value in read_point(solver.problem, lam, one, MP)[0].items()
+        }
     return fields(lam, digits) | place
 
 
 def solve(
-    model: "Model",
     solver: Solver,
     *,
     lam: Any,
@@ -95,15 +91,17 @@ def solve(
     on_failure: str,
     progress: bool | None,
     given: dict[str, Any],
-) -> Solution:
+) -> dict[str, Any]:
+    """The fields of a `Solution`, but for its problem."""
+    problem = solver.problem
     _check_options(digits, on_failure, progress)
     optimal = _is_optimal(lam)
     if isinstance(lam, str) and not optimal and lam.strip().isalpha() and lam.strip() != "inf":
         raise InputError(f"lam must be a number or 'optimal', not {lam!r}")
-    lopsided = model.intercept is None and not solver.plain.channel.symmetric
-    if lopsided and not model.has_intercept:
-        model.features.warn_of_uneven_means(stacklevel=3)
-    arrays, names = read_point(model, 1 if optimal else lam, given)
+    lopsided = problem.intercept is None and not solver.plain.channel.symmetric
+    if lopsided and not problem.has_intercept:
+        problem.features.warn_of_uneven_means(stacklevel=3)
+    arrays, names = read_point(problem, 1 if optimal else lam, given)
     shape, count, at = arrays["lam"].shape, arrays["lam"].size, as_points(arrays)
     at = at._replace(lam=at.lam.copy())
     arguments = {k: copy.copy(v) for k, v in (given | {"lam": lam}).items() if v is not None}
@@ -120,7 +118,7 @@ def solve(
             else:
                 one = {k: np.broadcast_to(v, shape).flat[part.start] for k, v in arguments.items()}
                 try:
-                    found = _precisely(model, solver, here, one, int(digits))
+                    found = _precisely(solver, here, one, int(digits))
                 except ConvergenceError as error:
                     found, cause = {}, f": {error}"
         for name, values in found.items():
@@ -131,7 +129,7 @@ def solve(
                 cause = ": where the data can be fitted exactly, this loss needs lam > 0"
             raise ConvergenceError(
                 f"no confirmed solution at {_place(columns, names, failed[0], optimal)} for "
-                f"{model}{cause}" + ("; on_failure='mark' keeps the other points" * (count > 1))
+                f"{problem}{cause}" + ("; on_failure='mark' keeps the other points" * (count > 1))
             )
     flat = [k for k, regime in enumerate(columns["regime"]) if UNDETERMINED in regime]
     if flat:
@@ -148,7 +146,7 @@ def solve(
     for values in columns.values():
         values.flags.writeable = False
     shaped = {k: v.reshape(shape) if shape else v.item() for k, v in columns.items()}
-    return Solution(**shaped, model=model, given=names, digits=digits, _arguments=arguments)
+    return shaped | {"given": names, "digits": digits, "_arguments": arguments}
 
 
 def _place(columns: Columns, names: tuple[str, ...], k: int, optimal: bool) -> str:

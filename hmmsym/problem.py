@@ -1,0 +1,133 @@
+"""What a model states, once read and checked. This is what the theory and the fits are given."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.arguments import require_values
+from hmmsym.definitions import activations, losses, naming, teachers
+from hmmsym.definitions.losses import Loss
+from hmmsym.definitions.teachers import Readout, Teacher
+from hmmsym.errors import InputError
+from hmmsym.features.base import Features, RandomLayer
+from hmmsym.features.projections import Projection
+from hmmsym.parsing.parser import Params, exact
+from hmmsym.symbolic import symbols as s
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The features, the loss, the teacher and the readout, with rho and the noise exact."""
+
+    features: Features
+    loss: Loss
+    teacher: Teacher
+    readout: Readout
+    rho: sp.Expr
+    noise: sp.Expr
+    intercept: bool | None  #: as asked for: None takes the features as they are
+    has_intercept: bool  #: whether the student's field has a free mean b
+
+    def require_values(self) -> None:
+        """Refuse to compute while a parameter is still a symbol."""
+        formulas = (self.loss.expr, self.teacher.expr, self.readout.expr, self.rho, self.noise)
+        require_values(*self.features.free_symbols, *formulas)
+
+    def __str__(self) -> str:
+        parts = [str(self.features), f"{self.loss.name} loss"]
+        if self.features.has_teacher:
+            parts.append(f"{self.teacher.name} teacher")
+            for name, value, default in (("rho", self.rho, 1), ("noise", self.noise, 0)):
+                if value != default:
+                    parts.append(f"{name} {float(value):g}" if value.is_number else f"any {name}")
+            if self.readout.name:
+                parts.append(f"readout {self.readout.name}")
+        if self.has_intercept:
+            parts.append("with an intercept")
+        return ", ".join(parts)
+
+
+def problem_of(model: Any) -> Problem:
+    """The problem of a user's `Model`, for the functions that take one."""
+    problem = getattr(model, "_problem", None)
+    if not isinstance(problem, Problem):
+        raise InputError(f"model must be an hs.Model, not {type(model).__name__}")
+    return problem
+
+
+def read_problem(
+    *,
+    activation: Any,
+    projection: Projection | None,
+    features: Any,
+    loss: Any,
+    teacher: Any,
+    labels: str | None,
+    readout: Any,
+    rho: Any,
+    noise: Any,
+    params: Params,
+    intercept: bool | None,
+) -> Problem:
+    """Read and check the arguments of `Model`."""
+    given = _features(activation, projection, features, params)
+    features = given.with_intercept(intercept)
+    if not features.has_teacher:
+        defaults = {
+            "teacher": teacher is None,
+            "labels": labels is None,
+            "readout": readout is None,
+            "rho": np.array_equal(rho, 1),
+            "noise": np.array_equal(noise, 0),
+        }
+        for name, default in defaults.items():
+            if not default:
+                features.require_teacher(f"{name}=")
+        teacher, rho = features.own_labels()
+    rho, noise = _variance("rho", rho, s.rho), _variance("noise", noise, s.Delta)
+    rule = teachers.teacher("linear" if teacher is None else teacher, params=params, labels=labels)
+    classes = rule.binary or bool(features.withheld)
+    cost = losses.loss(
+        loss, params=params, binary=classes, teacher=rule.expr if noise == 0 else None
+    )
+    features.check(cost, rho)
+    prediction = teachers.readout(readout, binary=rule.binary, params=params)
+    formulas = sp.Tuple(cost.expr, rule.expr, prediction.expr)
+    naming.check_distinct(features.free_symbols | formulas.free_symbols)
+    typed = [*given.typed, cost.name, rule.name, activation, loss, teacher, readout]
+    if unused := naming.unused(params, typed):
+        hint = f"; give it as {unused}=" if unused in ("rho", "noise") else "; check it"
+        warnings.warn(f"no formula uses the parameter {unused!r}{hint}", stacklevel=3)
+    has_intercept = features.uncentred if intercept is None else intercept
+    return Problem(features, cost, rule, prediction, rho, noise, intercept, has_intercept)
+
+
+def _features(
+    activation: Any, projection: Projection | None, features: Any, params: Params
+) -> Features:
+    if features is not None:
+        if not isinstance(features, Features):
+            raise InputError("features must be an hs.Deep or an hs.Measured")
+        if activation is not None or projection is not None:
+            raise InputError(
+                "features= replaces activation= and projection=; give one or the other"
+            )
+        return features
+    if activation is None or projection is None:
+        raise InputError("give an activation, such as activation='relu', or features=")
+    if isinstance(activation, Features):
+        raise InputError("give a Deep or a Measured by keyword, as features=")
+    return RandomLayer(activations.activation(activation, params=params), projection)
+
+
+def _variance(name: str, value: Any, symbol: sp.Symbol) -> sp.Expr:
+    if value is None or value is symbol:
+        return symbol
+    number = exact(value, name)
+    if not number.is_finite or number < 0 or (number == 0 and symbol.is_positive):
+        least = "positive" if symbol.is_positive else "at least 0"
+        raise InputError(f"{name} is a variance, so it must be finite and {least}, not {value}")
+    return number
