@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from hmmsym.definitions.activations import Activation, Kappas
@@ -112,6 +113,18 @@ class Features(ABC):
     def equations(self) -> list[sp.Eq]:
         """df(u) and h(u), after the quantities that they are written in."""
 
+    def definitions(self) -> list[sp.Eq]:
+        """All that df(u) and h(u) need, in an order in which it can be evaluated.
+
+        Each right side is in u, gamma, rho, the `tables` and earlier left sides, which `xreplace`
+        finds as they stand: a left side may be kappa_star**2 or g(-z). The last two are df and h.
+        """
+        return self.equations()
+
+    def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
+        """The array that each indexed symbol in the definitions stands for, counted from 0."""
+        return {}
+
     def resolvent(
         self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic = FLOAT
     ) -> Resolvent:
@@ -185,6 +198,14 @@ class RandomLayer(Features):
                 (s.h(s.u), s.rho * k),
             ]
         return [sp.Eq(left, right, evaluate=False) for left, right in rows]
+
+    def definitions(self) -> list[sp.Eq]:
+        values = {s.kappa1: self.kappas.k1, s.kappa_star**2: self.kappas.k_star_squared}
+        return [*(sp.Eq(*row, evaluate=False) for row in values.items()), *self.equations()]
+
+    def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
+        values = self.projection.eigenvalues
+        return {} if values is None else {sp.IndexedBase("t"): values}
 
     def steps(self) -> list[StepParts]:
         sigma, kappas = sp.Function("sigma")(s.x), self.kappas

@@ -14,6 +14,7 @@ from hmmsym.errors import InputError
 from hmmsym.features.base import Features, StepParts, bends
 from hmmsym.features.resolvent import Resolvent, through_layer
 from hmmsym.features.stack import Level, through_stack
+from hmmsym.gaussian.implicit import Root
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.parsing.parser import Params, exact
 from hmmsym.symbolic import symbols as s
@@ -173,6 +174,33 @@ class Deep(Features):
             rows.append((df[i], share + (1 - share) * star / (star + u[i])))
         rows.append((s.h(s.u), sp.S.Zero if base else s.rho / (1 + u[0])))
         return [sp.Eq(left, right, evaluate=False) for left, right in rows]
+
+    def definitions(self) -> list[sp.Eq]:
+        """The recursion from the lowest penalty upwards, which is the root of u_L = u."""
+        depth, base = len(self.activations), self._base
+        rows = []
+        for i in range(max(base, 1), depth + 1):
+            numbers, (_, k1, k_star) = self.layer_kappas[i - 1], _symbols(i)
+            rows += [(k1, numbers.k1), (k_star**2, numbers.k_star_squared)]
+        values = [sp.Eq(left, right, evaluate=False) for left, right in rows]
+        lowest, *_, h = recursion = self.equations()
+        if base == depth:
+            return values + recursion
+        u = [sp.Symbol(f"u_{i}", positive=True) for i in range(depth)]
+        df = [*(sp.Symbol(f"df_{i}") for i in range(depth)), s.df(s.u)]
+        widths, t = [sp.S.One, *self.hidden, 1 / s.gamma], sp.Symbol("t", positive=True)
+        rows, u_t, df_t = [], t, lowest.rhs.xreplace({u[base]: t})
+        for i in range(base + 1, depth + 1):
+            _, k1, k_star = _symbols(i)
+            ratio = widths[i] / widths[i - 1]
+            star = 0 if self.layer_kappas[i - 1].k_star_squared == 0 else k_star**2
+            if i < depth:
+                rows.append((u[i], k1**2 * u[i - 1] * (ratio - df[i - 1]) - star))
+            rows.append((df[i], (df[i - 1] + star / (k1**2 * u[i - 1])) / ratio))
+            free = ratio - df_t if i == base + 1 else sp.Max(ratio - df_t, 0, evaluate=False)
+            u_t, df_t = k1**2 * u_t * free - star, (df_t + star / (k1**2 * u_t)) / ratio
+        root = sp.Eq(u[base], Root(sp.Lambda(t, u_t - s.u), 0, sp.oo), evaluate=False)
+        return [*values, root, lowest, *(sp.Eq(*row, evaluate=False) for row in rows), h]
 
     def steps(self) -> list[StepParts]:
         found: list[StepParts] = []

@@ -298,12 +298,15 @@ class Measured(Features):
 
     def equations(self) -> list[sp.Eq]:
         i = sp.Symbol("i", integer=True)
-        value, over = sp.IndexedBase("e")[i], (i, 1, len(self.eigenvalues))
+        value, over = sp.IndexedBase("e")[i], (i, 0, len(self.eigenvalues) - 1)
         kept, share = value / (value + s.u), sp.IndexedBase("a")[i]
         return [
             sp.Eq(s.df(s.u), sp.Sum(kept, over) / self.p, evaluate=False),
             sp.Eq(s.h(s.u), s.rho * sp.Sum(share * kept, over), evaluate=False),
         ]
+
+    def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
+        return {sp.IndexedBase("e"): self.eigenvalues, sp.IndexedBase("a"): self.shares}
 
     def steps(self) -> list[StepParts]:
         reason = (

@@ -54,7 +54,7 @@ class Projection:
             return sp.Piecewise((1 / (1 + z), gamma <= 1), (tall, True))
         assert self.eigenvalues is not None
         i, d = sp.Symbol("i", integer=True), len(self.eigenvalues)
-        return sp.Sum(1 / (sp.IndexedBase("t")[i] + z), (i, 1, d)) / d
+        return sp.Sum(1 / (sp.IndexedBase("t")[i] + z), (i, 0, d - 1)) / d
 
     def linear_part(
         self, shift: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
