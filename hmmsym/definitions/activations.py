@@ -13,8 +13,9 @@ from hmmsym.gaussian.terms import tidy
 from hmmsym.parsing.catalogue import Entry, as_functions, resolve
 from hmmsym.parsing.parser import Params, exact, quoted
 from hmmsym.symbolic.constant import Constant
-from hmmsym.symbolic.pieces import Piece, conditions, pieces
-from hmmsym.symbolic.probing import check_integrable, is_zero, vanishes
+from hmmsym.symbolic.pieces import conditions, pieces
+from hmmsym.symbolic.probing import check_integrable, equals
+from hmmsym.symbolic.properties import is_affine
 from hmmsym.symbolic.signs import strongest
 from hmmsym.symbolic.symbols import x
 
@@ -53,10 +54,12 @@ MAX_ORDER = 200
 
 
 def _recognised(value: sp.Expr) -> sp.Expr:
-    """Return exactly 0 or 1 for a closed form that is so by an identity that SymPy misses."""
-    if value.has(sp.Integral) or not value.has(sp.Add):
+    """Return exactly 0 or 1 for a value that is so by an identity that SymPy misses."""
+    if value.has(sp.Integral):
+        return sp.S.Zero if value.is_number and equals(value) else value
+    if not value.has(sp.Add):
         return value
-    return next((n for n in (sp.S.Zero, sp.S.One) if is_zero(value, n)), value)
+    return next((n for n in (sp.S.Zero, sp.S.One) if equals(value, n)), value)
 
 
 def _shortest(value: sp.Expr) -> sp.Expr:
@@ -145,10 +148,10 @@ class Kappas:
 
 
 def _affine(expr: sp.Expr) -> sp.Expr | None:
-    """The formula as a + b x if it is one, even in disguise, as softplus(x) - softplus(-x) is."""
-    first, *others = pieces(expr, x)
-    if others or not vanishes(Piece(first.lo, first.hi, first.expr.diff(x, 2)), x):
+    """The formula as a + b x, if it is proved to be one."""
+    if not is_affine(expr):
         return None
+    first = pieces(expr, x)[0]
     offset, slope = (e.xreplace({x: sp.S.Zero}) for e in (first.expr, first.expr.diff(x)))
     return None if (offset + slope).has(sp.nan, sp.zoo) else offset + slope * x
 
@@ -172,7 +175,8 @@ def _derive(expr: sp.Expr, variance: sp.Expr) -> Kappas:
     rest = simple(power - centre**2 - variance * k1**2)
     second_moment = simple(power + offset * (offset + 2 * centre))
     assumed = (*conditions(expr, x), *mean.conditions, *slope.conditions, *square.conditions)
-    rest = rest if line is None else sp.S.Zero
+    if line is not None or (is_affine(expr) is None and rest.is_number and equals(rest)):
+        rest = sp.S.Zero
     return Kappas(k0, k1, rest, second_moment, strongest(assumed), expr, variance)
 
 

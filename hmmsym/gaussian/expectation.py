@@ -11,9 +11,10 @@ from hmmsym.gaussian.integral import unevaluated
 from hmmsym.gaussian.rules import Gaussian, integrate
 from hmmsym.gaussian.terms import NoRule, polynomial, polynomials, tidy
 from hmmsym.symbolic.pieces import Piece, conditions, pieces
-from hmmsym.symbolic.probing import check_integrable, vanishes
+from hmmsym.symbolic.probing import check_integrable
+from hmmsym.symbolic.properties import is_zero_on, with_parity_shown
 from hmmsym.symbolic.signs import Case, strongest
-from hmmsym.symbolic.special import logcosh, sigmoid, softplus, stable
+from hmmsym.symbolic.special import stable
 
 # Stand-ins for a mean and a variance that are long expressions.
 _MEAN = sp.Dummy("m", real=True)
@@ -39,12 +40,6 @@ def _by_rules(piece: Piece, law: Gaussian) -> tuple[sp.Expr, Piece]:
     return closed, Piece(piece.lo, piece.hi, left)
 
 
-def _with_parity_shown(expr: sp.Expr) -> sp.Expr:
-    """Write each function that has no parity as the sum of its even and odd parts."""
-    expr = expr.replace(sigmoid, lambda a: (1 + sp.tanh(a / 2)) / 2)
-    return expr.replace(softplus, lambda a: sp.log(2) + logcosh(a / 2) + a / 2)
-
-
 def _by_parity(
     left: list[Piece], var: sp.Symbol, mean: sp.Expr, deviation: sp.Expr, case: Case
 ) -> sp.Expr:
@@ -52,16 +47,16 @@ def _by_parity(
     if mean.free_symbols:
         raise NoRule
     branches = [(p.expr, var < p.hi) for p in left[:-1]] + [(left[-1].expr, True)]
-    whole = _with_parity_shown(sp.Piecewise(*branches))
+    whole = with_parity_shown(sp.Piecewise(*branches))
     folded = sp.Add(*(whole.xreplace({var: mean + side * var}) for side in (1, -1)))
     total, zero = sp.S.Zero, sp.S.Zero
     for piece in pieces(folded, var):
         if case.less(zero, piece.hi):
             half = Piece(piece.lo if case.less(zero, piece.lo) else zero, piece.hi, piece.expr)
             closed, rest = _by_rules(half, Gaussian(var, zero, deviation, half.lo, half.hi, case))
-            if vanishes(rest, var):
+            if is_zero_on(rest, var):
                 total += closed
-            elif not vanishes(half, var):
+            elif not is_zero_on(half, var):
                 raise NoRule
     case.conditions += conditions(folded, var)
     return total

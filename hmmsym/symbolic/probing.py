@@ -1,4 +1,4 @@
-"""Learns about a smooth formula from its values in mpmath: is it real, integrable, zero?"""
+"""Learns about a smooth formula from its values in mpmath: is it integrable?"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -102,40 +102,28 @@ def _samples(piece: Piece) -> list[Any]:
     return points + [t for t in further if number(piece.lo) < t < number(piece.hi)]
 
 
-def vanishes(piece: Piece, var: sp.Symbol) -> bool:
-    """Whether a smooth formula is zero throughout its piece, by an identity that SymPy misses.
+def equals(value: sp.Expr, less: Any = 0) -> bool:
+    """Whether a constant is `less`, by an identity that SymPy misses.
 
-    What is left of a zero is rounding error, which shrinks when the precision grows.
+    No general way avoids this question: a kappa_0 that is not zero, however small, means an
+    intercept. What is left of a zero is rounding error, which shrinks as the precision grows.
     """
-    if piece.expr == 0:
-        return True
-    case = Case(piece.expr.free_symbols.union(piece.lo.free_symbols, piece.hi.free_symbols) - {var})
-    piece = Piece(*(frozen(case.at(e), 25) for e in (piece.lo, piece.hi, piece.expr)))
-    function = compiled(piece.expr, var)
-    for point in _samples(piece):
-        with mpmath.workdps(100):
-            coarse = function(point)
-        with mpmath.workdps(400):
-            fine = function(point)
-        if fine and (abs(fine) > 1e-250 or abs(fine - coarse) < abs(fine) / 1000):
-            return False
-    return True
-
-
-def is_zero(value: sp.Expr, less: Any = 0) -> bool:
-    """Whether a closed form equals `less`, by the same test of rounding error as `vanishes`."""
     value = Case(value.free_symbols).at(value)
 
     def gap(digits: int) -> sp.Expr:
         # Each function is computed once, where SymPy would do so at every cancellation.
-        calls = {call: sp.N(call, digits) for call in value.atoms(sp.Function)}
+        calls = {
+            call: sp.N(call, digits)
+            for call in value.atoms(sp.Function, sp.Integral)
+            if call.is_number
+        }
         return sp.N(value.xreplace(calls) - less, digits, maxn=digits)
 
-    rough, coarse = gap(20), gap(40)
+    rough, coarse = gap(20), gap(34)
     if rough != 0 and abs(rough - coarse) < abs(coarse) / 1000:
         return False
-    fine = gap(240)
-    return bool(fine == 0 or (abs(fine) < 1e-200 and abs(fine - coarse) > abs(fine) / 1000))
+    fine, finer = (gap(digits) for digits in ((60, 90) if value.has(sp.Integral) else (200, 240)))
+    return bool(finer == 0 or abs(finer) < abs(fine) / 1e20)
 
 
 def _decays(mass: Callable[[Any], Any], scales: tuple[Any, Any]) -> bool:
@@ -162,6 +150,7 @@ def _check_piece(piece: Piece, var: sp.Symbol, power: int, mean: Any, variance: 
     waves = {w: sp.Rational(3 + isinstance(w, sp.cos), 5) for w in piece.expr.atoms(sp.sin, sp.cos)}
     envelope = compiled(piece.expr.xreplace(waves), var)
     ten = mpmath.mpf(10)
+    far = ten**12 * mpmath.sqrt(variance), ten**24 * mpmath.sqrt(variance)
     for end, inward in ((piece.lo, 1), (piece.hi, -1)):
 
         def tail(t: Any, inward: int = inward) -> Any:
@@ -171,7 +160,7 @@ def _check_piece(piece: Piece, var: sp.Symbol, power: int, mean: Any, variance: 
             return t * abs(function(number(end) + inward * t)) ** power
 
         if end.is_infinite:
-            if not _decays(tail, (ten**12, ten**24)) or tail(ten**24) > ten**100:
+            if not _decays(tail, far) or tail(far[1]) > ten**100:
                 raise InputError(f"it grows too fast as {var} tends to {end}")
         elif hazards(piece.expr, var) and (
             near(ten**-40) > ten**1000

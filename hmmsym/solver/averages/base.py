@@ -12,6 +12,7 @@ from hmmsym.definitions.activations import kappas
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.symbolic.pieces import Piece, pieces
+from hmmsym.symbolic.properties import is_even, is_odd, is_zero
 from hmmsym.symbolic.special import stable
 from hmmsym.symbolic.symbols import x, y
 from hmmsym.theory import scaled
@@ -56,19 +57,6 @@ class Task:
     noise: sp.Expr
 
 
-def _vanishes(expr: sp.Expr) -> bool:
-    """Whether a formula is zero, judged at irrational points in each of its pieces."""
-    for label in (sp.Rational(7, 10), -sp.Rational(23, 10)) if expr.has(y) else (0,):
-        for piece in pieces(expr.subs(y, label), x):
-            lo = piece.lo if piece.lo.is_finite else min(piece.hi, 0) - 3
-            hi = piece.hi if piece.hi.is_finite else max(piece.lo, 0) + 3
-            for share in (0.137035999, 0.8414709848):
-                point = (lo + (hi - lo) * sp.Rational(share)).evalf(40)
-                if abs(piece.expr.xreplace({x: point}).evalf(40)) > 1e-33:
-                    return False
-    return True
-
-
 @cache
 def _compiled(arithmetic: Arithmetic) -> Any:
     table = scaled.from_table()
@@ -92,11 +80,12 @@ class Channel(ABC):
         self.task, self.graphs, self.limits = task, graphs, limits
         self.teacher = [Piece(p.lo, p.hi, stable(p.expr)) for p in pieces(task.teacher, x)]
         self.readout = pieces(task.readout, x)
-        mirrored = task.teacher.subs(x, -x)
-        self.even = _vanishes(task.teacher - mirrored)
-        flip = task.loss.subs({x: -x, y: -y}, simultaneous=True)
-        labelled = (task.loss - flip).subs(y, 1) if task.binary else task.loss - flip
-        self.symmetric = _vanishes(task.teacher + mirrored) and _vanishes(labelled)
+        flip = task.loss - task.loss.subs({x: -x, y: -y}, simultaneous=True)
+        # Each is a shortcut, taken only on a proof: M = 0 if even, and b = 0 if symmetric.
+        self.even = bool(is_even(task.teacher))
+        self.symmetric = bool(
+            is_odd(task.teacher) and is_zero(flip.subs(y, 1) if task.binary else flip)
+        )
 
     @abstractmethod
     def table(self, field: Field, rule: Rule) -> np.ndarray:

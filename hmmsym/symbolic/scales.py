@@ -1,0 +1,133 @@
+"""Where a formula changes, and how fast, read from the arguments of its functions.
+
+tanh(50 (x - 1)) does everything within a few fiftieths of x = 1. A grid that is laid out without
+knowing this steps over it, so every grid in the package starts from these bends.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.numerics.arithmetic import FLOAT
+
+# Distances from a bend, in widths: even steps across it, and growing ones on to every scale.
+_OUTWARD = np.concatenate(
+    [
+        np.geomspace(1e-15, 0.1, 57),
+        np.arange(0.1037, 12, 0.0531),
+        np.geomspace(12, 1e6, 240),
+        np.geomspace(1e6, 1e300, 600),
+    ]
+)
+_LADDER = np.concatenate([-_OUTWARD[::-1], [0], _OUTWARD])
+_MOST_CROSSINGS = 64  # of one argument; a wave has no end of them
+
+
+class Bend(NamedTuple):
+    """A place around which a formula changes, and the distance over which it does."""
+
+    centre: float
+    width: float
+
+
+@lru_cache(maxsize=1024)
+def bends(expr: sp.Expr, var: sp.Symbol) -> tuple[Bend, ...]:
+    """The bends of a smooth formula that holds no symbol but `var`."""
+    found: set[Bend] = set()
+    for node in expr.atoms(sp.Function, sp.Pow):
+        if not node.has_free(var):
+            continue
+        if node.is_Pow:
+            if node.exp.has_free(var):
+                found.update(_where_it_moves(node.exp * sp.log(node.base), var))
+            if not (node.exp.is_Integer and node.exp > 0):
+                found.update(_where_it_is_small(node.base, var))
+        elif isinstance(node, sp.log):
+            found.update(_where_it_is_small(node.args[0], var))
+        else:
+            found.update(_where_it_moves(node.args[0], var))
+    return tuple(sorted(found))
+
+
+def probes(expr: sp.Expr, var: sp.Symbol, lo: float = -np.inf, hi: float = np.inf) -> np.ndarray:
+    """Sorted points inside (lo, hi) that resolve each bend, each end, and every scale beyond."""
+    places = [*bends(expr, var), Bend(0, 1)]
+    places += [
+        Bend(end, abs(end) or 1) for end in (lo, hi, *_roots(expr, var)) if abs(end) < np.inf
+    ]
+    with np.errstate(all="ignore"):
+        points = np.unique([place.centre + place.width * _LADDER for place in places])
+    return points[(lo < points) & (points < hi)]
+
+
+def crossings(function: Callable[[np.ndarray], np.ndarray], points: np.ndarray) -> np.ndarray:
+    """Where a function changes sign between sorted points, to the last bit."""
+    values = function(points)
+    known = (values != 0) & ~np.isnan(values)
+    points, above = points[known], values[known] > 0
+    cells = np.flatnonzero(above[1:] != above[:-1])
+    left, right, falling = points[cells], points[cells + 1], above[cells]
+    for _ in range(64 if cells.size else 0):
+        middle = left / 2 + right / 2
+        value = function(middle)
+        before = (value > 0) == falling
+        left = np.where(before | (value == 0), middle, left)
+        right = np.where(before & (value != 0), right, middle)
+    return left
+
+
+def turning_points(expr: sp.Expr, var: sp.Symbol, points: np.ndarray) -> np.ndarray:
+    """Where a smooth formula stops rising or falling, between sorted points."""
+    return crossings(FLOAT.function([var], expr.diff(var)), points)
+
+
+def _roots(expr: sp.Expr, var: sp.Symbol) -> list[float]:
+    """The real parts of the roots of every polynomial inside the formula."""
+    found = []
+    for total in expr.atoms(sp.Add):
+        if total.has_free(var) and total.is_polynomial(var):
+            row = np.array([FLOAT.number(c) for c in sp.Poly(total, var).all_coeffs()])
+            with np.errstate(all="ignore"):
+                if np.isfinite(row / row[0]).all():
+                    found += np.roots(row).real.tolist()
+    return found
+
+
+def _where_it_moves(argument: sp.Expr, var: sp.Symbol, relative: bool = False) -> tuple[Bend, ...]:
+    """The zeros and turning points of an argument, with the distance over which it moves by 1.
+
+    If `relative`, it is the distance over which it moves by its own size.
+    """
+    if not argument.has_free(var):
+        return ()
+    slope = argument.diff(var)
+    if not slope.has_free(var):
+        centre = FLOAT.number(-argument.xreplace({var: sp.S.Zero}) / slope) if slope != 0 else 0
+        width = (abs(centre) or 1) if relative else FLOAT.number(1 / abs(slope))
+        return (Bend(centre, width),) if abs(centre) < np.inf and 0 < width < np.inf else ()
+    function, points = FLOAT.function([var], argument), probes(argument, var)
+    turns = turning_points(argument, var, points)
+    centres = np.union1d(turns, crossings(function, np.union1d(points, turns)))
+    distances = np.geomspace(1e-300, 1e300, 2001)
+    found = []
+    for centre in sorted(centres.tolist(), key=abs)[:_MOST_CROSSINGS]:
+        here = function(np.float64(centre))
+        with np.errstate(all="ignore"):
+            moved = abs(function(centre + np.outer([-1, 1], distances)) - here)
+        far = (moved > (abs(here) if relative else 1)).any(axis=0)
+        if far.any():
+            found.append(Bend(centre, distances[far.argmax()] if here or not relative else 1))
+    return tuple(found)
+
+
+def _where_it_is_small(base: sp.Expr, var: sp.Symbol) -> tuple[Bend, ...]:
+    """A logarithm or a power bends where its base is least, and where its terms cross."""
+    found = _where_it_moves(base, var, relative=True)
+    if base.is_Add and not base.is_polynomial(var):
+        for first, second in combinations(base.args, 2):
+            found += _where_it_moves(first / second - 1, var)
+    return found
