@@ -91,7 +91,10 @@ def read_problem(
     rule = teachers.teacher("linear" if teacher is None else teacher, params=params, labels=labels)
     classes = rule.binary or bool(features.withheld)
     cost = losses.loss(
-        loss, params=params, binary=classes, teacher=rule.expr if noise == 0 else None
+        loss,
+        params=params,
+        binary=classes,
+        label_range=None if classes else rule.label_range(rho, noise),
     )
     features.check(cost, rho)
     prediction = teachers.readout(readout, binary=rule.binary, params=params)

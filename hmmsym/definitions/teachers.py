@@ -10,12 +10,14 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.definitions.activations import ACTIVATIONS
-from hmmsym.definitions.checks import GRID, for_some_parameters, has_pole
+from hmmsym.definitions.checks import for_some_parameters
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.parsing.catalogue import Entry, as_functions, resolve
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.probing import check_integrable
+from hmmsym.symbolic.properties import is_nonnegative, is_undefined_somewhere, is_zero
+from hmmsym.symbolic.scales import probes
 from hmmsym.symbolic.symbols import x, y
 
 TEACHERS = {
@@ -44,6 +46,21 @@ class Teacher:
     name: str
     binary: bool
     expr: sp.Expr
+
+    def label_range(self, rho: sp.Expr, noise: sp.Expr) -> tuple[float, float] | None:
+        """The real labels that occur, out to eight deviations; None if a symbol has no value."""
+        if sp.Tuple(self.expr, rho, noise).free_symbols - {x}:
+            return None
+        reach = 8 * FLOAT.number(sp.sqrt(rho))
+        values = []
+        for piece in pieces(self.expr, x):
+            lo, hi = max(float(piece.lo), -reach), min(float(piece.hi), reach)
+            values += FLOAT.function([x], piece.expr)(probes(piece.expr, x, lo, hi)).tolist()
+        lo, hi = np.clip([np.nanmin(values), np.nanmax(values)], -1e100, 1e100)
+        if noise == 0:
+            return lo, hi
+        size = max(-lo, hi) + 8 * FLOAT.number(sp.sqrt(noise))
+        return -size, size  # noise may carry a label anywhere, across zero too
 
     def _repr_latex_(self) -> str:
         return rf"$f^0(x) = {sp.latex(self.expr)}$"
@@ -102,7 +119,7 @@ def readout(spec: Any, *, binary: bool, params: Mapping[str, Any] | None = None)
     name, expr = resolve(spec, _READOUTS, kind="readout", params=params, functions=_FUNCTIONS)
 
     def check(trial: sp.Expr) -> None:
-        _values(trial)
+        _check_defined(trial)
         if binary and not _levels(trial) <= {1, -1}:
             raise InputError(
                 "must take only the values +1 and -1, since the labels are binary; use a formula "
@@ -116,12 +133,11 @@ def readout(spec: Any, *, binary: bool, params: Mapping[str, Any] | None = None)
     return Readout(name, expr)
 
 
-def _values(expr: sp.Expr) -> np.ndarray:
-    """Sample a function of x, which must be real, finite and square-integrable."""
-    values = FLOAT.function([x], expr)(GRID)
-    if np.isnan(values[abs(GRID) < 20]).any() or has_pole(expr):
+def _check_defined(expr: sp.Expr) -> None:
+    """A function of x must be real, finite and square-integrable under a Gaussian."""
+    if is_undefined_somewhere(expr):
         raise InputError("is not a finite real number for every x; define it everywhere")
-    if not np.isfinite(values).all():
+    if expr.has(sp.exp, sp.sinh, sp.cosh) or any(p.exp.has(x) for p in expr.atoms(sp.Pow)):
         try:
             check_integrable(expr, x, power=2, variance=10**6)
         except InputError:
@@ -129,7 +145,10 @@ def _values(expr: sp.Expr) -> np.ndarray:
                 "grows like exp(x^2) or faster, so its variance under a Gaussian field can be "
                 "infinite; use one that grows more slowly"
             ) from None
-    return values[np.isfinite(values)]
+
+
+def _goes_negative(*formulas: sp.Expr) -> bool:
+    return any(is_nonnegative(formula) is False for formula in formulas)
 
 
 def _levels(expr: sp.Expr) -> set[sp.Expr]:
@@ -141,18 +160,22 @@ def _levels(expr: sp.Expr) -> set[sp.Expr]:
 def _kind(expr: sp.Expr, labels: str | None, random: bool) -> str:
     """Whether the formula is a "real" label, or a binary label's "mean" or "probability"."""
     if random:
-        plus, minus = (_values(expr.xreplace({y: sp.Integer(label)})) for label in (1, -1))
-        if len(plus) != len(minus) or not np.allclose(plus + minus, 1, 0, 1e-12):
+        plus, minus = (expr.xreplace({y: sp.Integer(label)}) for label in (1, -1))
+        _check_defined(plus)
+        _check_defined(minus)
+        excess = plus + minus - 1
+        if not is_zero(excess) and _goes_negative(excess, -excess):
             raise InputError(
                 "mentions y, so it is read as the probability of the label y, but its values at "
                 "y = +1 and y = -1 do not add up to 1; for the label itself, use x alone"
             )
-        if min(plus.min(), minus.min()) < -1e-15:
+        if _goes_negative(plus, minus):
             raise InputError("gives a probability outside [0, 1]; check its parameters")
         if labels == "real":
             raise InputError("draws labels +1 and -1; leave out labels='real'")
         return "probability"
-    values, levels = _values(expr), _levels(expr)
+    _check_defined(expr)
+    levels = _levels(expr)
     if labels is None and levels == {0, 1}:
         raise InputError(
             "takes the values 0 and 1; pass labels='binary' to read them as the classes -1 and "
@@ -160,9 +183,9 @@ def _kind(expr: sp.Expr, labels: str | None, random: bool) -> str:
         )
     if labels == "real" or (labels is None and not levels <= {1, -1}):
         return "real"
-    if abs(values).max() > 1 + 1e-15:
+    if _goes_negative(1 - expr, 1 + expr):
         raise InputError(
             "leaves [-1, 1], so it cannot give binary labels; use a formula such as 'sign(x)' or "
             "'sigmoid(x)', or pass labels='real'"
         )
-    return "probability" if values.min() >= 0 else "mean"
+    return "mean" if _goes_negative(expr) else "probability"

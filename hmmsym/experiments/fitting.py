@@ -16,7 +16,7 @@ from hmmsym.experiments.designs import Design, Tall, Wide, from_features
 from hmmsym.experiments.minimise import minimise, overlapping
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic.special import Phi, softplus
+from hmmsym.symbolic.special import softplus
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +73,8 @@ def fit(
     if penalty.ndim:
         raise InputError("lam must be one number here; call fit once for each value")
     if not isinstance(loss, losses.Loss):
-        # A loss need only suit labels in this range, as Poisson's suits counts.
-        spanning = sp.Float(y.min()) + sp.Float(np.ptp(y)) * Phi(s.x)
-        loss = losses.loss(loss, params=params, binary=shapes.is_binary(y), teacher=spanning)
+        span = y.min(), y.max()
+        loss = losses.loss(loss, params=params, binary=shapes.is_binary(y), label_range=span)
     require_values(loss.expr)
     design, weights = from_features(X, flag("intercept", intercept))
     c, diverges = optimum(design, loss.expr, y, float(penalty))

@@ -6,13 +6,13 @@ from itertools import count, pairwise
 from typing import Any
 
 import mpmath
-import numpy as np
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE_TRADITIONAL
 
 from hmmsym.errors import ConvergenceError
 from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.probing import compiled, frozen, hazards, number, regular_pieces
+from hmmsym.symbolic.scales import bends
 from hmmsym.symbolic.special import phi, stable
 
 _EVALUATIONS_PER_DIGIT = 1500
@@ -101,17 +101,9 @@ def unevaluated(expr: sp.Expr, var: sp.Symbol, mean: sp.Expr, variance: sp.Expr)
 
 def features(expr: sp.Expr, var: sp.Symbol) -> tuple[list[float], float]:
     """Where a smooth formula may change quickly, and the steepest slope of an argument in it."""
-    inner = {a for call in expr.atoms(sp.Function) for a in call.args}
-    inner |= {p.base for p in expr.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp > 0)}
-    inner |= {p.exp for p in expr.atoms(sp.Pow)}
-    centres, steepest = set(), 0.0
-    for argument in inner:
-        if argument.has(var) and argument.is_polynomial(var):
-            poly = sp.Poly(argument, var)
-            roots = np.roots([float(c) for c in poly.all_coeffs()])
-            centres |= {float(f"{root.real:.14g}") for root in roots}
-            steepest = max(steepest, abs(float(poly.LC())) ** (1 / poly.degree()))
-    return sorted(centres), steepest
+    found = bends(expr, var)
+    centres = {float(f"{bend.centre:.14g}") for bend in found}
+    return sorted(centres), max((1 / bend.width for bend in found), default=0.0)
 
 
 class _Quadrature:

@@ -10,6 +10,7 @@ from sympy.core.relational import Relational
 
 from hmmsym.errors import InputError
 from hmmsym.symbolic.signs import Case, interior, zeros
+from hmmsym.symbolic.special import plain
 from hmmsym.symbolic.symbols import y
 
 MAX_PIECES = 64
@@ -24,6 +25,16 @@ class Piece:
     lo: sp.Expr
     hi: sp.Expr
     expr: sp.Expr
+
+    def slope(self, var: sp.Symbol) -> "Piece":
+        return Piece(self.lo, self.hi, self.expr.diff(var))
+
+    def at_end(self, var: sp.Symbol, end: sp.Expr) -> sp.Expr:
+        """The value at `lo` or at `hi`, as a limit from inside."""
+        value = sp.nan if end.is_infinite else self.expr.subs(var, end)
+        if value.has(sp.nan, sp.zoo):
+            return sp.limit(plain(self.expr), var, end, "+" if end == self.lo else "-")
+        return value
 
 
 def _switch(expr: sp.Basic, var: sp.Symbol) -> sp.Basic | None:

@@ -9,14 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-import numpy as np
 import sympy as sp
-from sympy.core.evalf import PrecisionExhausted
 
 from hmmsym.errors import InputError
-from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic.pieces import Piece, pieces
-from hmmsym.symbolic.scales import bends, probes, turning_points
+from hmmsym.symbolic.probing import equals
+from hmmsym.symbolic.scales import bends, sign_at, telling_values
 from hmmsym.symbolic.signs import Case, interior
 from hmmsym.symbolic.special import Phi, logcosh, phi, plain, sigmoid, softplus, stable
 from hmmsym.symbolic.symbols import x
@@ -25,7 +23,6 @@ Answer = bool | None
 
 _LONGEST_PROOF = 400  # operations; SymPy's algebra may take minutes on more
 _HIGHEST_POWER = 24  # of one exponential, for the same reason
-_MOST_SUSPECTS = 12  # stretches that look negative in floats, of which rounding makes hundreds
 
 
 def all_of(answers: Iterable[Answer]) -> Answer:
@@ -41,8 +38,8 @@ def all_of(answers: Iterable[Answer]) -> Answer:
 @lru_cache(maxsize=4096)
 def is_zero(expr: sp.Expr, var: sp.Symbol = x) -> Answer:
     """Whether a formula vanishes for every value of its symbols, its breaks aside."""
-    if expr == 0:
-        return True
+    if expr.is_number:
+        return expr == 0 or equals(expr)
     try:
         parts = pieces(expr, var)
     except InputError:
@@ -52,13 +49,13 @@ def is_zero(expr: sp.Expr, var: sp.Symbol = x) -> Answer:
 
 def is_zero_on(piece: Piece, var: sp.Symbol = x) -> Answer:
     """Whether a smooth formula vanishes throughout its piece."""
-    if piece.expr == 0:
-        return True
+    if piece.expr.is_number:
+        return is_zero(piece.expr)
     case = Case(sp.Tuple(piece.lo, piece.hi, piece.expr).free_symbols - {var})
     lo, hi, trial = map(case.at, (piece.lo, piece.hi, piece.expr))
     near = [sp.Rational(bend.centre + 0.37 * bend.width) for bend in bends(trial, var)[:4]]
     for point in [point for point in near if lo < point < hi] or [interior(lo, hi)]:
-        if _sign_at(trial, var, point):
+        if sign_at(trial, var, point):
             return False
     return _reduces_to_zero(piece.expr) or None
 
@@ -77,14 +74,14 @@ def is_constant(expr: sp.Expr) -> Answer:
         parts = pieces(expr, x)
     except InputError:
         return None
-    flat = all_of(is_zero_on(Piece(p.lo, p.hi, p.expr.diff(x))) for p in parts)
+    flat = all_of(is_zero_on(p.slope(x)) for p in parts)
     return flat and all_of(is_zero(p.expr - parts[0].expr) for p in parts[1:])
 
 
 def is_affine(expr: sp.Expr) -> Answer:
     """Whether a formula is a + b x, even in disguise, as softplus(x) - softplus(-x) is."""
     first, *others = pieces(expr, x)
-    straight = is_zero_on(Piece(first.lo, first.hi, first.expr.diff(x, 2)))
+    straight = is_zero_on(first.slope(x).slope(x))
     return straight and all_of(is_zero(p.expr - first.expr) for p in others)
 
 
@@ -96,30 +93,14 @@ def is_nonnegative(expr: sp.Expr) -> Answer:
     return False if any(negative_point(piece) is not None for piece in parts) else None
 
 
-@lru_cache(maxsize=1024)
 def negative_point(piece: Piece) -> float | None:
-    """A point of the piece at which its formula is certainly negative, if one is found.
-
-    Floats look over all of the formula's own scales, and high precision confirms what they see.
-    """
+    """A point of the piece at which its formula in x is certainly negative, if one is found."""
     expr = stable(piece.expr)
     if expr.is_nonnegative:
         return None
-    points = probes(expr, x, float(piece.lo), float(piece.hi))
-    points = np.union1d(points, turning_points(expr, x, points))
-    # Where an argument overflows, high precision would run out of memory.
-    for argument in {call.args[0] for call in expr.atoms(sp.Function)}:
-        points = points[np.isfinite(FLOAT.function([x], argument)(points))]
-    values = FLOAT.function([x], expr)(points)
-    below = np.flatnonzero(values < 0)
-    stretches = np.split(below, np.flatnonzero(np.diff(below) > 1) + 1) if below.size else []
-    for stretch in sorted(stretches, key=len, reverse=True)[:_MOST_SUSPECTS]:
-        by_distance = stretch[np.argsort(abs(points[stretch]))]
-        for index in (by_distance[len(stretch) // 8], stretch[values[stretch].argmin()]):
-            point = sp.Rational(points[index])
-            if piece.lo < point < piece.hi and _sign_at(expr, x, point) < 0:
-                return float(point)
-    return None
+    values = telling_values(expr, x, piece.lo, piece.hi)
+    suspects = sorted((point for point in values if values[point] < 0), key=values.__getitem__)
+    return next((point for point in suspects if sign_at(expr, x, sp.Rational(point)) < 0), None)
 
 
 def has_root(piece: Piece) -> Answer:
@@ -164,15 +145,6 @@ def _domain(expr: sp.Expr) -> tuple[set[sp.Expr], set[sp.Expr]]:
     nonnegative |= {1 - call.args[0] ** 2 for call in expr.atoms(sp.asin, sp.acos)}
     nonnegative |= {call.args[0] - 1 for call in expr.atoms(sp.acosh)}
     return nonzero, nonnegative
-
-
-def _sign_at(expr: sp.Expr, var: sp.Symbol, point: sp.Expr) -> int:
-    """+1 or -1 where that is certain, and 0 where every digit cancels."""
-    try:
-        value = expr.xreplace({var: point}).evalf(5, maxn=120, strict=True)
-    except PrecisionExhausted:
-        return 0
-    return int(sp.sign(value)) if value.is_Number and value.is_finite else 0
 
 
 def with_parity_shown(expr: sp.Expr) -> sp.Expr:

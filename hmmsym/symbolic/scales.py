@@ -6,7 +6,7 @@ knowing this steps over it, so every grid in the package starts from these bends
 
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +20,12 @@ _OUTWARD = np.concatenate(
         np.geomspace(1e-15, 0.1, 57),
         np.arange(0.1037, 12, 0.0531),
         np.geomspace(12, 1e6, 240),
-        np.geomspace(1e6, 1e300, 600),
+        np.geomspace(1e6, 1e60, 120),
     ]
 )
 _LADDER = np.concatenate([-_OUTWARD[::-1], [0], _OUTWARD])
 _MOST_CROSSINGS = 64  # of one argument; a wave has no end of them
+_MOST_STRETCHES = 24  # of one sign in floats; rounding makes hundreds of short ones
 
 
 class Bend(NamedTuple):
@@ -64,7 +65,59 @@ def probes(expr: sp.Expr, var: sp.Symbol, lo: float = -np.inf, hi: float = np.in
     return points[(lo < points) & (points < hi)]
 
 
-def crossings(function: Callable[[np.ndarray], np.ndarray], points: np.ndarray) -> np.ndarray:
+def extent(expr: sp.Expr, var: sp.Symbol, *ends: sp.Expr) -> float:
+    """A distance from zero that takes in every bend of a formula, and any finite `ends`."""
+    reaches = [abs(bend.centre) + bend.width for bend in bends(expr, var)]
+    return max([*reaches, *(abs(float(end)) for end in ends if end.is_finite)], default=0) or 1
+
+
+def sign_at(expr: sp.Expr, var: sp.Symbol, point: sp.Expr) -> int:
+    """+1 or -1 where that is certain, and 0 where every digit cancels."""
+    try:
+        value = expr.evalf(5, subs={var: point}, maxn=120, strict=True)
+    except ArithmeticError:
+        return 0
+    return int(sp.sign(value)) if value.is_Number and value.is_finite else 0
+
+
+@lru_cache(maxsize=1024)
+def telling_values(expr: sp.Expr, var: sp.Symbol, lo: sp.Expr, hi: sp.Expr) -> dict[float, float]:
+    """A few points from each stretch of (lo, hi) on which a smooth formula has one sign in floats.
+
+    They are in order, each with its value. Floats can be wrong, so confirm a sign by `sign_at`.
+    """
+    points = probes(expr, var, float(lo), float(hi))
+    points = np.union1d(points, turning_points(expr, var, points))
+    # Where an argument overflows, high precision would run out of memory.
+    arguments = [call.args[0] for call in expr.atoms(sp.Function)]
+    for argument in {*arguments, *(power.exp for power in expr.atoms(sp.Pow))}:
+        if argument.has_free(var):
+            points = points[np.isfinite(FLOAT.function([var], argument)(points))]
+    values = np.nan_to_num(FLOAT.function([var], expr)(points))
+    stretches = np.split(np.arange(len(points)), np.flatnonzero(np.diff(np.sign(values))) + 1)
+    chosen = set()
+    for stretch in sorted(filter(len, stretches), key=len)[-_MOST_STRETCHES:]:
+        inner = stretch[np.argsort(abs(points[stretch]))[len(stretch) // 8]]
+        chosen |= {stretch[0], stretch[-1], inner, stretch[abs(values[stretch]).argmax()]}
+    found = {float(points[k]): float(values[k]) for k in sorted(chosen)}
+    return {point: value for point, value in found.items() if lo < sp.Rational(point) < hi}
+
+
+def sign_changes(expr: sp.Expr, var: sp.Symbol, lo: sp.Expr, hi: sp.Expr) -> list[float]:
+    """Where a smooth formula changes sign in (lo, hi), as nearly as a float can say."""
+    found = []
+    signs = [(t, sign_at(expr, var, sp.Rational(t))) for t in telling_values(expr, var, lo, hi)]
+    for (left, before), (right, after) in pairwise(pair for pair in signs if pair[1]):
+        if before != after:
+            for _ in range(64):
+                middle = left / 2 + right / 2
+                sign = sign_at(expr, var, sp.Rational(middle))
+                left, right = (middle, right) if sign == before else (left, middle)
+            found.append(right)
+    return found
+
+
+def _crossings(function: Callable[[np.ndarray], np.ndarray], points: np.ndarray) -> np.ndarray:
     """Where a function changes sign between sorted points, to the last bit."""
     values = function(points)
     known = (values != 0) & ~np.isnan(values)
@@ -82,7 +135,7 @@ def crossings(function: Callable[[np.ndarray], np.ndarray], points: np.ndarray) 
 
 def turning_points(expr: sp.Expr, var: sp.Symbol, points: np.ndarray) -> np.ndarray:
     """Where a smooth formula stops rising or falling, between sorted points."""
-    return crossings(FLOAT.function([var], expr.diff(var)), points)
+    return _crossings(FLOAT.function([var], expr.diff(var)), points)
 
 
 def _roots(expr: sp.Expr, var: sp.Symbol) -> list[float]:
@@ -111,7 +164,7 @@ def _where_it_moves(argument: sp.Expr, var: sp.Symbol, relative: bool = False) -
         return (Bend(centre, width),) if abs(centre) < np.inf and 0 < width < np.inf else ()
     function, points = FLOAT.function([var], argument), probes(argument, var)
     turns = turning_points(argument, var, points)
-    centres = np.union1d(turns, crossings(function, np.union1d(points, turns)))
+    centres = np.union1d(turns, _crossings(function, np.union1d(points, turns)))
     distances = np.geomspace(1e-300, 1e300, 2001)
     found = []
     for centre in sorted(centres.tolist(), key=abs)[:_MOST_CROSSINGS]:

@@ -1,15 +1,14 @@
 """Where a smooth function changes sign, and what must be assumed of its parameters to say so."""
 
 from collections.abc import Callable, Iterable
-from itertools import pairwise
 from typing import Any
 
-import mpmath
 import sympy as sp
 
 from hmmsym.errors import InputError
 from hmmsym.symbolic import algebra
-from hmmsym.symbolic.special import Phi, logcosh, plain, sigmoid, softplus
+from hmmsym.symbolic.scales import sign_changes
+from hmmsym.symbolic.special import Phi, logcosh, sigmoid, softplus
 
 # The arguments at which each function takes the value v; those that are not real are dropped.
 _INVERSES: dict[Any, Callable[[sp.Expr], list[sp.Expr]]] = {
@@ -179,39 +178,10 @@ def _periodic(g: sp.Expr, var: sp.Symbol, lo: sp.Expr, hi: sp.Expr) -> list[sp.E
     ]
 
 
-def _rounded(expr: sp.Expr) -> sp.Expr:
-    """Evaluate the constants once, and not at every point of a scan."""
-    if not expr.args:
-        return expr
-    return expr.evalf(70) if expr.is_number else expr.func(*map(_rounded, expr.args))
-
-
 def _searched(g: sp.Expr, var: sp.Symbol, lo: sp.Expr, hi: sp.Expr) -> list[sp.Expr] | None:
-    """Scan for zeros, turning points included, and accept those that are exactly fractions."""
-    function, slope = (sp.lambdify(var, plain(_rounded(e)), "mpmath") for e in (g, g.diff(var)))
-
-    def crossings(f: Any, grid: list[Any]) -> list[Any]:
-        signed = [(t, v > 0) for t in grid if abs(v := f(t)) > 1e-40]
-        found = []
-        for (left, above), (right, then) in pairwise(signed):
-            if above != then:
-                for _ in range(50):
-                    middle = (left + right) / 2
-                    left, right = (middle, right) if (f(middle) > 0) == above else (left, middle)
-                found.append(left)
-        return found
-
-    with mpmath.workdps(60):
-        ends = [
-            mpmath.asinh(mpmath.mpf(sp.N(sp.Max(-1000, sp.Min(1000, e)), 60))) for e in (lo, hi)
-        ]
-        shares = [mpmath.mpf(1e-9), *((k + mpmath.euler) / 300 for k in range(300)), 1 - 1e-9]
-        grid = [mpmath.sinh(ends[0] + (ends[1] - ends[0]) * share) for share in shares]
-        try:
-            places = crossings(function, sorted(grid + crossings(slope, grid)))
-        except (TypeError, ArithmeticError):  # not real, or a pole
-            return None
-    guesses = [sp.Rational(float(place)).limit_denominator(1000) for place in places]
+    """Search every scale of g for its zeros, and accept them if all are exactly fractions."""
+    places = sign_changes(g, var, lo, hi)
+    guesses = [sp.Rational(place).limit_denominator(1000) for place in places]
     near = all(abs(guess - place) < 1e-9 for guess, place in zip(guesses, places, strict=True))
     return guesses if near and all(g.subs(var, guess) == 0 for guess in guesses) else None
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import sympy as sp
 
-from hmmsym.definitions.checks import GRID, parameters, trials
+from hmmsym.definitions.checks import parameters, trials
 from hmmsym.definitions.losses import Loss
 from hmmsym.definitions.naming import spelt
 from hmmsym.definitions.teachers import Teacher
 from hmmsym.display import typeset
 from hmmsym.errors import InputError
 from hmmsym.gaussian.implicit import Root
-from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic import algebra, pieces
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.names import Names
+from hmmsym.symbolic.properties import is_nonnegative
 from hmmsym.symbolic.symbols import alpha, omega, x, y
 from hmmsym.theory import proximal
 from hmmsym.theory.averages import Averages, Integrand, Part
@@ -29,7 +29,7 @@ TEST_ERROR = sp.Symbol("epsilon_test", nonnegative=True)
 
 def _can_be_negative(expr: sp.Expr) -> bool:
     """Whether a function of x is negative somewhere, for some values of its parameters."""
-    return any((FLOAT.function([x], trial)(GRID) < -1e-15).any() for trial in trials(expr))
+    return any(is_nonnegative(trial) is False for trial in trials(expr))
 
 
 def _common_factor(expr: sp.Expr) -> sp.Expr:
