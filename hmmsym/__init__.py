@@ -8,21 +8,27 @@ from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWar
 from hmmsym.features.deep import Deep
 from hmmsym.features.measured import Measured
 from hmmsym.model import Model
-from hmmsym.released import keep_old_paths
+from hmmsym.released import keep_old_numbers, keep_old_paths
 from hmmsym.solution import Solution
+from hmmsym.symbolic import symbols
 
 if TYPE_CHECKING:
-    from hmmsym import plot
+    from hmmsym import experiments, plot
+    from hmmsym.experiments import Simulation
     from hmmsym.results.kernels import kernel
     from hmmsym.results.mei_montanari import mei_montanari
     from hmmsym.results.rademacher import rademacher
     from hmmsym.results.verify import verify
     from hmmsym.widgets import explore
 
+__version__ = "0.1.0"
+
 keep_old_paths()
+keep_old_numbers()
 
 # These load on first use, which keeps the import quick and free of Matplotlib and scikit-learn.
 _LAZY = {
+    "Simulation": "experiments",
     "explore": "widgets",
     "kernel": "results.kernels",
     "mei_montanari": "results.mei_montanari",
@@ -36,21 +42,24 @@ __all__ = [
     "InputError",
     "Measured",
     "Model",
+    "Simulation",
     "Solution",
     "UndeterminedInterceptWarning",
+    "experiments",
     "explore",
     "kappas",
     "kernel",
     "mei_montanari",
     "plot",
     "rademacher",
+    "symbols",
     "verify",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("hmmsym.plot")
+    if name in ("experiments", "plot"):
+        return import_module(f"hmmsym.{name}")
     if name in _LAZY:
         return getattr(import_module(f"hmmsym.{_LAZY[name]}"), name)
     raise AttributeError(f"module 'hmmsym' has no attribute {name!r}")

@@ -1,9 +1,10 @@
 """The model: features, a loss and a teacher, from which all else is derived."""
 
-from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from inspect import Parameter, signature
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from hmmsym.errors import InputError
 from hmmsym.features import projections
 from hmmsym.features.base import Features
 from hmmsym.parsing.parser import exact
+from hmmsym.pickling import KeepsDigits, exactly
 from hmmsym.problem import Problem, read_problem
+from hmmsym.ratios import NAMES as RATIOS
 from hmmsym.solution import Solution
 from hmmsym.solver.phases import Solver
 from hmmsym.solver.plain import Iterate, iterates
@@ -26,8 +29,18 @@ from hmmsym.theory.equations import Equations
 if TYPE_CHECKING:
     from hmmsym.experiments.simulation import Simulation
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 
-class Model:
+
+def _takes_ratios(method: Method) -> Method:
+    """Name the ratios in the signature. They still go to `**ratios`, which lists them on a typo."""
+    *named, rest = signature(method).parameters.values()
+    named += [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in RATIOS]
+    vars(method)["__signature__"] = signature(method).replace(parameters=[*named, rest])
+    return method
+
+
+class Model(KeepsDigits):
     r"""A student that minimises sum loss(y, x.w/sqrt(p)) + lam/2 w.w on x = sigma(F^T c/sqrt(d)).
 
     The labels come from a teacher that sees the latent vector c. The theory is that of Gerace,
@@ -113,8 +126,11 @@ class Model:
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"a Model does not change; use model.replace({name}=...)")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Model, **self._arguments), ()
+    def __getstate__(self) -> dict[str, Any]:
+        return exactly(self._arguments)
+
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        Model.__init__(self, **arguments)
 
     def replace(self, **changes: Any) -> "Model":
         """The same model with some of its arguments changed."""
@@ -170,6 +186,7 @@ class Model:
         with np.errstate(all="ignore"):
             return Solver(self._problem)
 
+    @_takes_ratios
     def solve(
         self,
         *,
@@ -203,6 +220,7 @@ class Model:
         options: dict[str, Any] = {"digits": digits, "on_failure": on_failure, "progress": progress}
         return Solution(**solve(self._solver, lam=lam, given=ratios, **options), model=self)
 
+    @_takes_ratios
     def iterate(
         self, *, lam: float, damping: float = 0, steps: int = 1000, **ratios: float
     ) -> Iterator[Iterate]:
@@ -218,6 +236,7 @@ class Model:
             raise InputError(f"damping must be at least 0 and below 1, not {damping}")
         return iterates(self._solver.plain, at, damping=float(kept), steps=whole("steps", steps))
 
+    @_takes_ratios
     def simulate(
         self,
         *,
@@ -275,6 +294,7 @@ class Model:
         self.features.require_teacher("separability")
         return separability(self._problem, gamma=gamma, n_over_d=n_over_d)
 
+    @_takes_ratios
     def bayes_error(self, **ratios: Any) -> Any:
         """The least test error that any rule can reach on these features, given two ratios."""
         from hmmsym.results.bayes import bayes_error

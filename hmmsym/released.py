@@ -1,8 +1,10 @@
-"""Module paths that earlier releases documented or pickled, kept open for programs and files."""
+"""What earlier releases documented or pickled, kept open for programs and files."""
 
 import sys
 from importlib import import_module
 from types import ModuleType
+
+import mpmath
 
 MOVED = {
     "hmmsym.numeric.iteration": "hmmsym.solver.plain",
@@ -26,6 +28,18 @@ def keep_old_paths() -> None:
     _register("hmmsym.numeric", ModuleType("hmmsym.numeric"))
     for old, new in MOVED.items():
         _register(old, import_module(new))
+
+
+def keep_old_numbers() -> None:
+    """Let mpmath 1.4 open a number that was pickled under 1.3, which it otherwise refuses."""
+
+    def restore(number: mpmath.mpf, state: tuple[int, str, int, int]) -> None:
+        sign, mantissa, exponent, bits = state
+        number._mpf_ = sign, mpmath.libmp.MPZ(int(mantissa, 16)), exponent, bits
+
+    if not hasattr(mpmath.mpf, "__setstate__"):
+        mpmath.mpf.__setstate__ = restore
+        mpmath.ctx_mp_python.mpf = mpmath.mpf
 
 
 def _register(path: str, module: ModuleType) -> None:

@@ -2,19 +2,26 @@
 
 import textwrap
 import warnings
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import mpmath
 import numpy as np
 
+from hmmsym import ratios
+from hmmsym.arguments import unwrap
 from hmmsym.errors import UndeterminedInterceptWarning
+from hmmsym.pickling import KeepsDigits
+from hmmsym.solver.conjugates import CONJUGATES
 from hmmsym.solver.observables import FIELDS
 from hmmsym.solver.sweep import FAILED
 
+RESULTS = (*FIELDS, "residual", "regime", *CONJUGATES)
+COLUMNS = (*ratios.NAMES, "lam", *RESULTS)
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Solution:
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Solution(KeepsDigits):
     """The fixed point and its errors, in the shape of the arguments.
 
     Numbers are floats or arrays of them; with `digits`, they are `mpmath.mpf`: print
@@ -40,6 +47,11 @@ class Solution:
         The largest relative mismatch in the equations at the solver's last evaluation.
     regime
         "regular", or the limits and degenerate phases that apply, separated by commas.
+    V_hat, q_hat, m_hat, u
+        The conjugates of Q, V and M, and the effective penalty lam/V_hat. Where V = 0 because the
+        field sits on a kink of the loss, the forces on the samples are not unique: `q_hat` is
+        then NaN, and so is `m_hat` unless it is infinite. A `V_hat` that is lost in rounding
+        beside the forces, as the hinge's is at a large `lam`, is given as 0, and `u` as infinite.
     """
 
     alpha: Any
@@ -61,14 +73,38 @@ class Solution:
     intercept: Any
     residual: Any
     regime: Any
+    V_hat: Any
+    q_hat: Any
+    m_hat: Any
+    u: Any
     model: Any
     given: tuple[str, ...]
     digits: int | None
     _arguments: dict[str, Any]
 
-    def __post_init__(self) -> None:
-        for name in self.model.features.withheld:
-            del vars(self)[name]
+    def __init__(self, **values: Any) -> None:
+        withheld = values["model"].features.withheld
+        vars(self).update({name: values[name] for name in values if name not in withheld})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "V_hat" not in state:
+            vars(self).update(self._missing_from_first_release())
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    def _missing_from_first_release(self) -> dict[str, Any]:
+        """Its pickles have no hats, and mpmath 1.4 rounds their digits on loading: solve again."""
+        if self.digits:
+            return vars(self._solve_again({"lam": "optimal"} | self._arguments, self.digits))
+        solved = np.asarray(self.regime) != FAILED
+        again = self._solve_again({"lam": np.where(solved, self.lam, 1)} | self._arguments, None)
+        return {name: unwrap(np.where(solved, getattr(again, name), np.nan)) for name in CONJUGATES}
+
+    def _solve_again(self, arguments: dict[str, Any], digits: int | None) -> "Solution":
+        with warnings.catch_warnings(action="ignore", category=UndeterminedInterceptWarning):
+            return self.model.solve(**arguments, digits=digits, on_failure="mark")
 
     if not TYPE_CHECKING:
 
@@ -138,8 +174,5 @@ class Solution:
             return mpmath.nstr(value, self.digits) if self.digits else f"{value:.9g}"
 
         point = ", ".join(f"{name} = {text(name)}" for name in (*self.given, "lam"))
-        rows = [f"  {name:<13}{text(name)}" for name in COLUMNS[6:] if name in columns]
+        rows = [f"  {name:<13}{text(name)}" for name in RESULTS if name in columns]
         return "\n".join([head, f"  at {point}", *rows])
-
-
-COLUMNS = tuple(field.name for field in fields(Solution))[:-4]

@@ -12,6 +12,7 @@ import hmmsym as hs
 from hmmsym.cli import output, values
 from hmmsym.cli.options import RATIOS, flag
 from hmmsym.errors import InputError
+from hmmsym.solver.conjugates import CONJUGATES
 
 MODEL = ("activation", "loss", "teacher", "rho", "noise", "labels", "readout", "intercept")
 FITTING = ("d", "seeds", "seed", "jobs", "fits_at")
@@ -135,7 +136,9 @@ def _tabulate(args: Namespace, points: dict[str, np.ndarray], plot: Path | None)
         solution = solved(points, args.digits)
     if plot is not None:
         output.figure(plot, args.y, args.style, solution, simulation)
-    output.table(solution.to_dict() | fitted, args.format, args.digits)
+    columns = solution.to_dict()
+    last = {name: columns.pop(name) for name in CONJUGATES}  # so that the fits keep their places
+    output.table(columns | fitted | last, args.format, args.digits)
     if failed := int(np.sum(np.asarray(solution.regime) == "failed")):
         say(f"{failed} of {np.size(solution.regime)} points failed; their regime says so")
     return int(failed > 0)

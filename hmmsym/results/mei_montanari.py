@@ -18,6 +18,7 @@ from hmmsym.definitions.activations import kappas
 from hmmsym.display.steps import Derivation, Step
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
+from hmmsym.pickling import KeepsDigits
 from hmmsym.ratios import resolve
 
 psi1, psi2, Z, lam_bar = sp.symbols("psi_1 psi_2 Z lambdabar", positive=True)
@@ -54,7 +55,7 @@ CONDITION = (psi1 - LOAD) * (psi2 - LOAD) + psi1 * psi2 * lam_bar * chi
 
 
 @dataclass(frozen=True, eq=False)
-class MeiMontanari(Columns):
+class MeiMontanari(Columns, KeepsDigits):
     """The arguments, chi = nu_1 nu_2, and risk = rho * bias + noise * variance."""
 
     psi1: Any

@@ -7,11 +7,13 @@ from typing import Any
 import mpmath
 import numpy as np
 
+from hmmsym.pickling import KeepsDigits
+
 _HEADINGS = ("case", "ours", "other route", "digits", "needed", "", "source")
 
 
 @dataclass(frozen=True)
-class Check:
+class Check(KeepsDigits):
     """One quantity by two routes. `digits` of them agree, and `needed` must."""
 
     case: str

@@ -5,6 +5,7 @@ import numpy as np
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.solver.averages.base import Field
+from hmmsym.solver.conjugates import conjugates
 from hmmsym.solver.phases import Phase, Solver
 from hmmsym.solver.residual import Points, System, least_V
 
@@ -93,6 +94,7 @@ def report(
         "partial recovery": exact & ~whole,
         UNDETERMINED: system.intercept and phase == Phase.PLAIN and system.flat(state, means),
     }
+    found |= conjugates(solver, phase, field, means, at, ar, no_v=no_v, no_sigma=no_sigma)
     return found | {"regime": _joined(labels, len(at.lam))}
 
 

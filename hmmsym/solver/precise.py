@@ -9,6 +9,7 @@ import numpy as np
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
 from hmmsym.numerics.quadrature import Rule
+from hmmsym.solver.conjugates import CONJUGATES
 from hmmsym.solver.newton import Outcome
 from hmmsym.solver.observables import FIELDS, report
 from hmmsym.solver.phases import Phase, Solver
@@ -89,7 +90,8 @@ def refine(
                     raise
                 work += 30  # the point may be too ill-conditioned for this precision
                 continue
-            if before and all(_agree(before[k], found[k], digits) for k in FIELDS):
+            names = [*FIELDS, *(k for k in CONJUGATES if not mpmath.isnan(found[k]))]
+            if before and all(_agree(before[k], found[k], digits) for k in names):
                 return found
         before, work = found, work + (5 if before is None or attempt < 2 else 10 + work // 3)
     raise ConvergenceError(f"finer quadrature did not confirm {digits} digits")

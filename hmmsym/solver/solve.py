@@ -1,6 +1,5 @@
 """Reads the arguments of `Model.solve`, runs the solver and assembles the solution."""
 
-import copy
 import warnings
 from numbers import Integral
 from typing import Any
@@ -13,6 +12,7 @@ from hmmsym import ratios
 from hmmsym.arguments import broadcast, numbers
 from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWarning
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
+from hmmsym.pickling import copied
 from hmmsym.problem import Problem
 from hmmsym.solver.newton import take
 from hmmsym.solver.observables import UNDETERMINED
@@ -104,7 +104,7 @@ def solve(
     arrays, names = read_point(problem, 1 if optimal else lam, given)
     shape, count, at = arrays["lam"].shape, arrays["lam"].size, as_points(arrays)
     at = at._replace(lam=at.lam.copy())
-    arguments = {k: copy.copy(v) for k, v in (given | {"lam": lam}).items() if v is not None}
+    arguments = {k: copied(v) for k, v in (given | {"lam": lam}).items() if v is not None}
     dtype = float if digits is None else object
     columns = {k: a.ravel().astype(dtype) for k, a in arrays.items()} | blank(count, dtype)
     size = 1 if digits else max(1, solver.plain.channel.batch // (20 if optimal else 1))

@@ -9,6 +9,7 @@ from hmmsym import progress as bars
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import MP
 from hmmsym.numerics.quadrature import RULES
+from hmmsym.solver.conjugates import CONJUGATES
 from hmmsym.solver.newton import TOLERANCE, take
 from hmmsym.solver.observables import FIELDS, report
 from hmmsym.solver.phases import Solver
@@ -21,7 +22,8 @@ FAILED = "failed"
 
 def blank(count: int, dtype: type = float) -> Columns:
     """Columns in which every point has failed."""
-    columns: Columns = {name: np.full(count, np.nan, dtype) for name in (*FIELDS, "residual")}
+    names = (*FIELDS, *CONJUGATES, "residual")
+    columns: Columns = {name: np.full(count, np.nan, dtype) for name in names}
     return columns | {"regime": np.full(count, FAILED, object)}
 
 

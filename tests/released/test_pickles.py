@@ -52,6 +52,16 @@ def test_measured_features_solve_and_simulate(stored, name, test_mse):
     assert stored[name].simulate(alpha=4, lam=0.1, seeds=2).test_mse > 0
 
 
+def test_old_solutions_gain_their_hats(stored):
+    for old in (stored["solution"], stored["curve"], stored["precise"]):
+        given = {name: getattr(old, name) for name in (*old.given, "lam")}
+        new = old.model.solve(**{name: np.asarray(given[name], float) for name in given})
+        assert list(old.to_dict()) == list(new.to_dict())
+        for name in ("V_hat", "q_hat", "m_hat", "u"):
+            assert np.shape(getattr(old, name)) == np.shape(old.V)
+            assert np.asarray(getattr(old, name), float) == pytest.approx(getattr(new, name))
+
+
 def test_digits_are_kept(stored):
     precise = stored["precise"]
     assert mpmath.nstr(precise.test_error, 28) == "0.4504270301360300136935661075"
