@@ -13,6 +13,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 from hmmsym.errors import ConvergenceError
 from hmmsym.gaussian.integral import GaussianIntegral
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
+from hmmsym.symbolic.lambdified import Lambdified
 
 _REACH = 40  # standard deviations, beyond which the normal density is below 1e-347
 _FLOAT_BITS = 44
@@ -21,7 +22,7 @@ _MOST_NODES = {FLOAT: 3e6, MP: 5e3}
 Values = dict[sp.Symbol, Array]
 
 
-class Root(sp.Expr):
+class Root(Lambdified, sp.Expr):
     """``Root(Lambda(x, g), lo, hi)``: where the increasing function g crosses zero."""
 
     is_commutative = True
@@ -41,6 +42,9 @@ class Root(sp.Expr):
     @property
     def expr(self) -> sp.Expr:
         return self.args[0].expr
+
+    def runtime_call(self) -> tuple[Any, ...]:
+        return "root", *self.args
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return (-self.expr.diff(symbol) / self.expr.diff(self.variable)).subs(self.variable, self)

@@ -10,6 +10,7 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE_TRADITIONAL
 
 from hmmsym.errors import ConvergenceError
+from hmmsym.symbolic.lambdified import Lambdified
 from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.probing import compiled, frozen, hazards, number, regular_pieces
 from hmmsym.symbolic.scales import bends
@@ -24,11 +25,18 @@ class _Bound(sp.Symbol):
     """A variable of integration, equal to no symbol of a user's."""
 
 
-class GaussianIntegral(sp.Integral):
+class GaussianIntegral(Lambdified, sp.Integral):
     """The integral of f(z) φ(z), for an f that the rules cannot close.
 
     SymPy's own integration, which may never return, is not tried on it.
     """
+
+    def runtime_call(self) -> tuple[Any, ...]:
+        integrand = self.function
+        *inner, (variable, lo, hi) = self.limits  # SymPy merges an integral of an integral
+        if inner:
+            integrand = self.func(integrand, *inner)
+        return "integral", sp.Lambda(variable, integrand), lo, hi
 
     def doit(self, **hints: Any) -> sp.Expr:
         return self

@@ -12,29 +12,11 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pycode import PythonCodePrinter
 
 from hmmsym.errors import InputError
+from hmmsym.runtime import in_mpmath, in_numpy
 from hmmsym.symbolic.special import stable
 
 Array = Any
 """An array or a scalar, of floats or of mpmath numbers."""
-
-_LOG_ROOT_2PI = np.log(2 * np.pi) / 2
-
-
-def _float_softplus(a: Array) -> Array:
-    return np.maximum(a, 0) + np.log1p(np.exp(-abs(a)))
-
-
-def _float_logcosh(a: Array) -> Array:
-    near = np.log1p(2 * np.sinh(np.minimum(abs(a), 20) / 2) ** 2)
-    return np.where(abs(a) < 20, near, abs(a) - np.log(2))
-
-
-def _mp_owen_t(height: Any, slope: Any) -> Any:
-    def density(angle: Any) -> Any:
-        return mpmath.exp(-((height / mpmath.cos(angle)) ** 2) / 2)
-
-    return mpmath.quad(density, mpmath.linspace(0, mpmath.atan(slope), 5)) / (2 * mpmath.pi)
-
 
 # Each SymPy function by name: its float form and its mpmath form.
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
@@ -51,13 +33,10 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "sech": (lambda a: 1 / np.cosh(a), mpmath.sech),
     "erf": (special.erf, mpmath.erf),
     "erfc": (special.erfc, mpmath.erfc),
-    "Phi": (special.ndtr, mpmath.ncdf),
-    "phi": (lambda a: np.exp(-0.5 * a * a - _LOG_ROOT_2PI), mpmath.npdf),
-    "sigmoid": (lambda a: 1 / (1 + np.exp(np.minimum(-a, 709))), lambda a: mpmath.sigmoid(a)),
-    "softplus": (_float_softplus, lambda a: mpmath.log1p(mpmath.exp(a))),
-    "logcosh": (_float_logcosh, lambda a: mpmath.log1p(2 * mpmath.sinh(a / 2) ** 2)),
-    "WrightOmega": (special.wrightomega, lambda a: mpmath.lambertw(mpmath.exp(a)).real),
-    "OwenT": (special.owens_t, _mp_owen_t),
+    **{
+        name: (getattr(in_numpy, name), getattr(in_mpmath, name))
+        for name in ("Phi", "phi", "sigmoid", "softplus", "logcosh", "WrightOmega", "OwenT")
+    },
 }
 _ARITY = {"atan2": 2, "OwenT": 2}
 _SHARED = {

@@ -6,8 +6,10 @@ from typing import Any
 import sympy as sp
 from mpmath.libmp import prec_to_dps
 
+from hmmsym.symbolic.lambdified import Lambdified
 
-class Constant(sp.AtomicExpr):
+
+class Constant(Lambdified, sp.AtomicExpr):
     """Prints as `name` and evaluates as `value`, so that formulas built on it do not nest."""
 
     is_number = is_positive = is_commutative = True

@@ -10,6 +10,7 @@ import mpmath
 import sympy as sp
 
 from hmmsym.errors import InputError
+from hmmsym.runtime import in_mpmath
 from hmmsym.symbolic.constant import Constant
 from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.signs import Case, interior, zeros
@@ -26,21 +27,16 @@ def _clamped(function: Callable[[Any], Any], decades: int) -> Callable[[Any], An
     return clamped
 
 
-_exp = _clamped(mpmath.exp, 100)
 _NAMES = {
-    "exp": _exp,
+    "exp": in_mpmath.exp,
     **{name: _clamped(getattr(mpmath, name), 100) for name in ("sin", "cos", "sinh", "cosh")},
     **{name: _clamped(getattr(mpmath, name), 9) for name in ("tanh", "erf", "erfc")},
-    "Phi": _clamped(mpmath.ncdf, 9),
-    "phi": lambda a: _exp(-a * a / 2) / mpmath.sqrt(2 * mpmath.pi),
-    "sigmoid": lambda a: 1 / (1 + _exp(-a)),
-    "softplus": lambda a: a + mpmath.log1p(_exp(-a)) if a > 0 else mpmath.log1p(_exp(a)),
-    "logcosh": lambda a: abs(a) + mpmath.log1p(mpmath.expm1(-2 * min(abs(a), 1e9)) / 2),
-    "WrightOmega": lambda a: mpmath.lambertw(_exp(a)).real,
+    "Phi": _clamped(in_mpmath.Phi, 9),
 }
 # The arguments at which a function stops being smooth or real.
 _EDGES = {sp.log: (0,), sp.acosh: (1,), **dict.fromkeys((sp.asin, sp.acos, sp.atanh), (-1, 1))}
 _OTHERS = {"log", "tan", "atan", "asinh", "acosh", "asin", "acos", "atanh"}
+_OTHERS |= {"phi", "sigmoid", "softplus", "logcosh", "WrightOmega"}
 
 
 def number(value: sp.Expr) -> Any:
@@ -154,7 +150,11 @@ def _check_piece(piece: Piece, var: sp.Symbol, power: int, mean: Any, variance: 
     for end, inward in ((piece.lo, 1), (piece.hi, -1)):
 
         def tail(t: Any, inward: int = inward) -> Any:
-            return t * abs(envelope(mean - inward * t)) ** power * _exp(-t * t / (2 * variance))
+            return (
+                t
+                * abs(envelope(mean - inward * t)) ** power
+                * in_mpmath.exp(-t * t / (2 * variance))
+            )
 
         def near(t: Any, end: sp.Expr = end, inward: int = inward) -> Any:
             return t * abs(function(number(end) + inward * t)) ** power

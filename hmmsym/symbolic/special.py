@@ -6,8 +6,11 @@ from typing import Any
 import mpmath
 import sympy as sp
 
+from hmmsym.runtime import in_mpmath
+from hmmsym.symbolic.lambdified import Lambdified
 
-class _Special(sp.Function):
+
+class _Special(Lambdified, sp.Function):
     """A real function that is its `plain` form under a name of its own."""
 
     tex = ""
@@ -165,12 +168,7 @@ class OwenT(_Special):
         if not all(a.is_number and not a.is_infinite for a in self.args):
             return None
         with mpmath.workprec(prec + 20):
-            height, slope = (a._to_mpmath(prec + 20) for a in self.args)
-            end = mpmath.atan(slope)
-            mean = mpmath.quad(
-                lambda t: mpmath.exp(-((height * mpmath.tan(end * t)) ** 2) / 2), [0, 1]
-            )
-            value = end * mean * mpmath.exp(-(height**2) / 2) / (2 * mpmath.pi)
+            value = in_mpmath.OwenT(*(a._to_mpmath(prec + 20) for a in self.args))
         return sp.Float(value, precision=prec)
 
     @classmethod

@@ -1,0 +1,35 @@
+"""How `sympy.lambdify` prints our own kinds of expression: as calls into `hmmsym.runtime`."""
+
+from typing import Any
+
+import sympy as sp
+
+from hmmsym.runtime.in_mpmath import CONSTANTS
+
+
+class Lambdified:
+    """An expression that a function of the runtime evaluates; or `evalf`, if it is a number."""
+
+    def runtime_call(self: Any) -> tuple[Any, ...]:
+        """That function's name, and its arguments."""
+        return type(self).__name__, *self.args
+
+    def _numpycode(self: Any, printer: Any) -> str:
+        if self.is_number:
+            return f"({float(sp.N(self, 20))!r})"
+        return _call(printer, "in_numpy", *self.runtime_call())
+
+    def _mpmathcode(self: Any, printer: Any) -> str:
+        if self.is_number:
+            if self not in CONSTANTS:
+                CONSTANTS.append(self)
+            return _call(printer, "in_mpmath", "constant", CONSTANTS.index(self))
+        return _call(printer, "in_mpmath", *self.runtime_call())
+
+
+def _call(printer: Any, module: str, name: str, *arguments: Any) -> str:
+    """A function that the caller of lambdify supplies goes first, as it does for SymPy's own."""
+    if name not in printer._settings["user_functions"]:
+        # Import the module and not the function, as mpmath has a `phi` and a `root` of its own.
+        name = f"{printer._module_format(f'hmmsym.runtime.{module}')}.{name}"
+    return f"{name}({', '.join(map(printer._print, arguments))})"
