@@ -283,9 +283,11 @@ class Model(KeepsDigits):
         """
         from hmmsym.experiments.simulate import plan, simulate
 
-        planned = plan(self, lam=lam, d=d, two_ratios=ratios)
+        planned = plan(self._problem, lam=lam, d=d, seeds=seeds, two_ratios=ratios)
         options = {"seeds": seeds, "seed": seed, "n_jobs": n_jobs, "progress": progress}
-        return simulate(self, planned, equivalent=equivalent, n_test=n_test, **options)
+        return simulate(
+            self._problem, planned, model=self, equivalent=equivalent, n_test=n_test, **options
+        )
 
     def separability(self, *, gamma: Any = None, n_over_d: Any = None) -> Any:
         """The largest n/p at which the training set is linearly separable, given one ratio."""

@@ -12,7 +12,8 @@ from hmmsym.definitions import activations, losses, naming, teachers
 from hmmsym.definitions.losses import Loss
 from hmmsym.definitions.teachers import Readout, Teacher
 from hmmsym.errors import InputError
-from hmmsym.features.base import Features, RandomLayer
+from hmmsym.features.base import Features
+from hmmsym.features.layer import RandomLayer
 from hmmsym.features.projections import Projection
 from hmmsym.parsing.parser import Params, exact
 from hmmsym.symbolic import symbols as s

@@ -8,6 +8,8 @@ from scipy.special import owens_t
 
 from hmmsym.arguments import Columns, positive, unwrap, whole
 from hmmsym.errors import InputError
+from hmmsym.experiments.running import count_seeds
+from hmmsym.features.sampling import count
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,9 @@ def default_logistic(n_over_d: Any, *, d: int = 100, seeds: int = 10, seed: int 
 
     The test error of each fit is computed exactly from its weights, with no test set.
     """
-    d, seeds, seed = whole("d", d, 2), whole("seeds", seeds, 2), whole("seed", seed, 0)
+    d, seed = count("d", d, 2), whole("seed", seed, 0)
     sizes = np.rint(positive("n_over_d", n_over_d) * d)
+    seeds = count_seeds(seeds, sizes.size, least=2)
     if sizes.min() < 2:
         raise InputError(f"a fit needs two samples; raise d, or keep n_over_d >= {2 / d:g}")
     if sizes.max() * d > 1e8:

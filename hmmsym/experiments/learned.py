@@ -1,26 +1,25 @@
 """Trains the first layer by gradient steps, and then freezes it (Ba et al.)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from hmmsym.arguments import positive, whole
+from hmmsym.arguments import positive
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.experiments import shapes
-from hmmsym.experiments.data import Layers, require_numbers
-from hmmsym.experiments.ensembles import generator
+from hmmsym.experiments.data import draw_labels, generator
 from hmmsym.experiments.fitting import function, rows
-from hmmsym.experiments.sizes import Sizes, check
-from hmmsym.features.base import RandomLayer
+from hmmsym.experiments.running import MAX_FITS
+from hmmsym.experiments.sizes import check
 from hmmsym.features.measured import Measured
+from hmmsym.features.sampling import Request, Sizes, count
+from hmmsym.numerics.arithmetic import FLOAT
+from hmmsym.problem import problem_of
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import stable
 from hmmsym.symbolic.symbols import x
-
-if TYPE_CHECKING:
-    from hmmsym.model import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +54,7 @@ def _derivative(expr: sp.Expr) -> sp.Expr:
 
 
 def train_first_layer(
-    model: "Model",
+    model: Any,
     *,
     p: int,
     d: int,
@@ -80,32 +79,31 @@ def train_first_layer(
     steps : int
     seed : int or numpy.random.Generator
     """
-    require_numbers(model)
-    if not isinstance(model.features, RandomLayer):
-        raise InputError("only one random layer can be trained; give the model an activation")
-    sizes = check(model.features, Sizes(whole("n", n), whole("p", p), whole("d", d)))
-    steps, rate = whole("steps", steps, 0), positive("step", step, zero=True)
+    problem = problem_of(model)
+    problem.require_values()
+    activation, projection = problem.features.single_layer("training")
+    sizes = check(problem.features, Sizes(count("n", n), count("p", p), count("d", d)))
+    steps, rate = count("steps", steps, 0, MAX_FITS), positive("step", step, zero=True)
     if rate.ndim:
         raise InputError("step must be one number; train once for each value")
-    activation = model.features.activation
     derivative = _derivative(activation.expr)
     if derivative == 0:
         raise InputError(
             f"{activation.name} has no slope for a gradient to follow; use one such as 'erf'"
         )
     rng = generator(seed)
-    source = Layers(model, sizes, rng, equivalent=False)
-    W, signs = source.weights[0], rng.choice([-1.0, 1.0], p)
-    for count in range(1, steps + 1):
+    theta = Request(sizes, rng, FLOAT.number(problem.rho)).teacher()
+    W, signs = projection.draw(sizes.d, sizes.p, rng) / np.sqrt(d), rng.choice([-1.0, 1.0], p)
+    for taken in range(1, steps + 1):
         latent = rng.standard_normal((n, d))
-        labels, inputs = source.label(latent, latent @ source.theta).y, latent @ W
+        labels, inputs = draw_labels(problem, latent @ theta, rng), latent @ W
         with np.errstate(all="ignore"):
             fields = function(activation.expr)(inputs) @ signs / p
-            slopes = shapes.shape(model.loss.expr, labels).slope_at(fields)
+            slopes = shapes.shape(problem.loss.expr, labels).slope_at(fields)
             gradient = (latent.T * slopes) @ function(derivative)(inputs) * signs / (n * p)
             W = W - rate * np.sqrt(p) * gradient
         if not np.all(abs(W) < 1e100):
-            raise ConvergenceError(f"training diverged at step {count}; lower step")
-    F, theta = W * np.sqrt(d), source.theta * np.sqrt(d)
+            raise ConvergenceError(f"training diverged at step {taken}; lower step")
+    F, theta = W * np.sqrt(d), theta * np.sqrt(d)
     F.flags.writeable = theta.flags.writeable = False
     return LearnedLayer(F, theta, activation.expr)

@@ -8,6 +8,8 @@ import numpy as np
 
 from hmmsym.arguments import whole
 from hmmsym.errors import InputError
+from hmmsym.experiments.running import count_seeds
+from hmmsym.features.sampling import count
 
 _CHEAP, _AFFORDABLE = 2e6, 5e7  # multiplications for one draw
 
@@ -78,7 +80,7 @@ def estimate_rademacher(
         True tries every classifier, which only small sizes allow. False searches locally, and so
         gives a lower bound. By default the search is exhaustive where that is quick.
     """
-    n, d, seeds = whole("n", n), whole("d", d), whole("seeds", seeds, 2)
+    n, d, seeds = count("n", n), count("d", d), count_seeds(seeds, least=2)
     if exact not in (None, True, False):
         raise InputError(f"exact must be True, False or None, not {exact!r:.40}")
     if n * max(d, 100) > _AFFORDABLE:
@@ -90,8 +92,9 @@ def estimate_rademacher(
             "use a smaller size, or exact=False for a lower bound"
         )
     exhaustive = work <= _CHEAP if exact is None else bool(exact)
-    found = []
-    for rng in np.random.default_rng(whole("seed", seed, 0)).spawn(seeds):
+    found, parent = [], np.random.default_rng(whole("seed", seed, 0))
+    for _ in range(seeds):
+        (rng,) = parent.spawn(1)
         points = rng.standard_normal((n, d))  # a label times its input is Gaussian too
         most = _most_by_enumeration(points) if exhaustive else _most_by_search(points, rng)
         found.append(2 * most / n - 1)

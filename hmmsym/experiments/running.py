@@ -8,15 +8,31 @@ import numpy as np
 from hmmsym import progress as bars
 from hmmsym.arguments import whole
 from hmmsym.errors import InputError
-from hmmsym.experiments.sizes import Sizes, memory
+from hmmsym.experiments.sizes import floats, seconds
+from hmmsym.features.sampling import Sizes, count, memory
 
 T = TypeVar("T")
+
+MAX_FITS = 10**6
+"""The most fits in one call, over all points and seeds: their results are all kept."""
+
+MAX_WORKERS = 1024
+
+
+def count_seeds(seeds: Any, points: int = 1, least: int = 1) -> int:
+    """Read the number of draws at each of so many points."""
+    if count("seeds", seeds, least, MAX_FITS) * points > MAX_FITS:
+        raise InputError(
+            f"seeds = {seeds} at {points:,} points is more than {MAX_FITS:,} fits; "
+            "lower seeds, or give fewer points"
+        )
+    return int(seeds)
 
 
 def _check_workers(n_jobs: Any) -> None:
     number = isinstance(n_jobs, int | np.integer) and not isinstance(n_jobs, bool)
-    if n_jobs is not None and not (number and n_jobs != 0):
-        raise InputError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r:.40}")
+    if n_jobs is not None and not (number and 0 < abs(n_jobs) <= MAX_WORKERS):
+        raise InputError(f"n_jobs must be from 1 to {MAX_WORKERS} workers, or -1 for all cores")
 
 
 def run(
@@ -32,13 +48,13 @@ def run(
     from joblib import Parallel, delayed, effective_n_jobs
     from threadpoolctl import threadpool_limits
 
-    seeds, seed = whole("seeds", seeds), whole("seed", seed, 0)
+    seeds, seed = count_seeds(seeds, len(points)), whole("seed", seed, 0)
     _check_workers(n_jobs)
     tasks = [(sizes, k) for sizes in points for k in range(seeds)]
     if n_jobs is None:
-        n_jobs = -1 if sum(sizes.seconds for sizes, _ in tasks) > 2 else 1
-    room = int(memory() / max(sizes.memory for sizes in points))
-    workers = max(1, min(effective_n_jobs(n_jobs), room, len(tasks)))
+        n_jobs = -1 if sum(seconds(sizes) for sizes, _ in tasks) > 2 else 1
+    fit_in_memory = int(memory() / (8 * max(map(floats, points))))
+    workers = max(1, min(effective_n_jobs(n_jobs), fit_in_memory, len(tasks)))
 
     def task(sizes: Sizes, k: int) -> T:
         return trial(sizes, np.random.default_rng([seed, k, sizes.n, sizes.p, sizes.d]))

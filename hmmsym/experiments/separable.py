@@ -1,21 +1,19 @@
 """Decides by linear programming whether a training set is linearly separable."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hmmsym.arguments import flag
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.experiments import running
-from hmmsym.experiments.data import population
+from hmmsym.experiments.data import Population
 from hmmsym.experiments.fitting import labelled
 from hmmsym.experiments.shapes import is_binary
 from hmmsym.experiments.simulate import plan
-from hmmsym.experiments.sizes import Sizes
-
-if TYPE_CHECKING:
-    from hmmsym.model import Model
+from hmmsym.features.sampling import Sizes
+from hmmsym.problem import problem_of
 
 
 def is_separable(X: Any, y: Any, *, intercept: bool = False) -> bool:
@@ -64,7 +62,7 @@ class SeparableFraction:
 
 
 def separable_fraction(
-    model: "Model",
+    model: Any,
     *,
     d: int | None = None,
     seeds: int = 20,
@@ -78,15 +76,16 @@ def separable_fraction(
 
     The share falls from 1 to 0 around alpha = `model.separability(...)`, more sharply as d grows.
     """
-    planned = plan(model, lam=0, d=d, two_ratios=two_ratios)
+    problem = problem_of(model)
+    planned = plan(problem, lam=0, d=d, seeds=seeds, two_ratios=two_ratios)
     equivalent = flag("equivalent", equivalent)
-    if not (model.teacher.binary or model.features.withheld):
+    if not (problem.teacher.binary or problem.features.withheld):
         raise InputError("separability needs labels +-1; use a teacher such as 'sign' or 'logit'")
     if not all(sizes.p for sizes in planned.sizes):
         raise InputError("a linear programme needs finitely many features; give a finite p_over_n")
 
     def trial(sizes: Sizes, rng: np.random.Generator) -> bool:
-        source = population(model, sizes, rng, equivalent)
+        source = Population(problem, sizes, rng, equivalent)
         X, _, y = source.sample(sizes.n)
         return is_separable(X, y, intercept=source.intercept)
 

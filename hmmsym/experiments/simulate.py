@@ -2,22 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hmmsym import ratios
-from hmmsym.arguments import broadcast, flag, whole
+from hmmsym.arguments import broadcast, flag
 from hmmsym.errors import ConvergenceError
 from hmmsym.experiments import running
-from hmmsym.experiments.data import Layers, population, require_numbers
+from hmmsym.experiments.data import Population
 from hmmsym.experiments.designs import from_features, from_gram
 from hmmsym.experiments.fitting import function, mean_loss, optimum, penalties
 from hmmsym.experiments.simulation import MEASURED, Measurements, Simulation
-from hmmsym.experiments.sizes import Sizes, choose
-
-if TYPE_CHECKING:
-    from hmmsym.model import Model
+from hmmsym.experiments.sizes import choose
+from hmmsym.features.sampling import Sizes, count, require_memory
+from hmmsym.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,36 +28,44 @@ class Plan:
     given: tuple[str, ...]
 
 
-def plan(model: "Model", *, lam: Any, d: int | None, two_ratios: Mapping[str, Any]) -> Plan:
+def plan(
+    problem: Problem, *, lam: Any, d: int | None, seeds: int, two_ratios: Mapping[str, Any]
+) -> Plan:
     """Choose the sizes at each point, or refuse them, without fitting anything."""
-    require_numbers(model)
-    d = None if d is None else whole("d", d)
-    found = ratios.resolve(fixed_gamma=model.features.gamma, **two_ratios)
+    problem.require_values()
+    d = None if d is None else count("d", d)
+    found = ratios.resolve(fixed_gamma=problem.features.gamma, **two_ratios)
     arrays = broadcast(
         {name: getattr(found, name) for name in ratios.NAMES} | {"lam": penalties(lam)}
     )
+    running.count_seeds(seeds, arrays["lam"].size)
     points = list(zip(arrays["n_over_d"].flat, arrays["p_over_d"].flat, strict=True))
     chosen = {
-        point: choose(model.features, n_over_d=point[0], p_over_d=point[1], d=d)
+        point: choose(problem.features, n_over_d=point[0], p_over_d=point[1], d=d)
         for point in dict.fromkeys(points)
     }
     return Plan(arrays, [chosen[point] for point in points], found.given)
 
 
 def simulate(
-    model: "Model", planned: Plan, *, equivalent: bool, n_test: int, **options: Any
+    problem: Problem, planned: Plan, *, model: Any, equivalent: bool, n_test: int, **options: Any
 ) -> Simulation:
-    """`Model.simulate` at the planned points. The options are those of `running.run`."""
-    equivalent, n_test = flag("equivalent", equivalent), whole("n_test", n_test, 10)
-    if options["n_jobs"] is None and getattr(model.features, "function", None) and not equivalent:
-        options["n_jobs"] = 1  # the user's function may not be safe in threads
+    """`Model.simulate` at the planned points, with the options of `running.run`.
+
+    The `model` is only kept with the result.
+    """
+    equivalent, n_test = flag("equivalent", equivalent), count("n_test", n_test, 10)
+    if options["n_jobs"] is None and not (problem.features.thread_safe or equivalent):
+        options["n_jobs"] = 1
     points = list(zip(planned.sizes, map(float, planned.arrays["lam"].flat), strict=True))
     lams: dict[Sizes, dict[float, int]] = {}
     for sizes, value in points:
         lams.setdefault(sizes, {}).setdefault(value, len(lams[sizes]))
+    fields = n_test * (2 * max(map(len, lams.values())) + 10)  # two copies for each lam
+    require_memory(f"n_test = {n_test}", fields, "lower n_test")
 
     def trial(sizes: Sizes, rng: np.random.Generator) -> np.ndarray:
-        return _trial(model, sizes, rng, list(lams[sizes]), equivalent, n_test)
+        return _trial(problem, sizes, rng, list(lams[sizes]), equivalent, n_test)
 
     found = running.run(trial, list(lams), **options)
     draws = np.array(
@@ -105,7 +112,7 @@ def _summary(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _trial(
-    model: "Model",
+    problem: Problem,
     sizes: Sizes,
     rng: np.random.Generator,
     lams: list[float],
@@ -113,28 +120,27 @@ def _trial(
     n_test: int,
 ) -> np.ndarray:
     """One draw of everything. Each penalty has a row: `MEASURED`, and whether the fit diverges."""
-    source = population(model, sizes, rng, equivalent)
+    source = Population(problem, sizes, rng, equivalent)
     train = source.sample(sizes.n)
     if sizes.p:
         design, weights = from_features(train.X, source.intercept)
     else:
-        assert isinstance(source, Layers)
-        design, weights = from_gram(source.kernel(train.X, train.X), source.intercept)
+        design, weights = from_gram(source.features.kernel(train.X, train.X), source.intercept)
     fits = []
     for lam in lams:
         try:
-            fits.append(optimum(design, model.loss.expr, train.y, lam))
+            fits.append(optimum(design, problem.loss.expr, train.y, lam))
         except ConvergenceError as error:
             raise ConvergenceError(f"at {sizes}, lam = {lam:g}: {error}") from None
     w, b = map(np.array, zip(*(weights(c) for c, _ in fits), strict=True))
 
     parts = []
     for X, nu, y in source.tests(n_test):
-        inputs = source.kernel(X, train.X) if isinstance(source, Layers) and not sizes.p else X
+        inputs = X if sizes.p else source.features.kernel(X, train.X)
         parts.append((w @ inputs.T / np.sqrt(sizes.p or 1) + b[:, None], nu, y))
     tested, nu, y = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-    mean = source.mean / np.sqrt(sizes.p) if sizes.p else source.mean**2
-    offsets = (b + np.sum(w * mean, axis=1)) * model.has_intercept
+    mean = source.features.mean / np.sqrt(sizes.p) if sizes.p else source.features.mean**2
+    offsets = (b + np.sum(w * mean, axis=1)) * problem.has_intercept
 
     rows = []
     for lam, (c, diverges), field, offset in zip(lams, fits, tested, offsets, strict=True):
@@ -143,11 +149,11 @@ def _trial(
         slope = (field - offset) @ nu / (nu @ nu) if nu.any() else 0.0
         M = slope * source.rho
         Q = slope * M + np.mean((field - offset - slope * nu) ** 2)
-        data_loss = mean_loss(model.loss.expr, train.y, trained, diverges)
+        data_loss = mean_loss(problem.loss.expr, train.y, trained, diverges)
         scale = 1e100 if diverges else 1.0
         row = {
-            "test_error": _error(model, y, scale * field),
-            "train_error": _error(model, train.y, scale * trained),
+            "test_error": _error(problem, y, scale * field),
+            "train_error": _error(problem, train.y, scale * trained),
             "test_mse": np.mean((y - field) ** 2),
             "train_loss": data_loss + lam * norm / (2 * sizes.n),
             "data_loss": data_loss,
@@ -161,9 +167,9 @@ def _trial(
     return np.array(rows)
 
 
-def _error(model: "Model", y: np.ndarray, field: np.ndarray) -> float:
+def _error(problem: Problem, y: np.ndarray, field: np.ndarray) -> float:
     """The share of wrong labels, counting a tie as half, or the mean squared error."""
-    if model.features.withheld:  # the user's own classes, which the model takes as real labels
+    if problem.features.withheld:  # the user's own classes, which the model takes as real labels
         return float(np.mean(abs(y - np.sign(field)) / 2))
-    miss = y - function(model.readout)(field)
-    return float(np.mean(abs(miss) / 2 if model.teacher.binary else miss**2))
+    miss = y - function(problem.readout.expr)(field)
+    return float(np.mean(abs(miss) / 2 if problem.teacher.binary else miss**2))

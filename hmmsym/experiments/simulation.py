@@ -1,12 +1,9 @@
 """What real fits measured."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from hmmsym.model import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +53,7 @@ class Simulation(Measurements):
     d: Any
     seeds: int
     equivalent: bool
-    model: "Model"
+    model: Any
     given: tuple[str, ...]
 
     def to_dict(self) -> dict[str, np.ndarray]:

@@ -1,9 +1,8 @@
-"""Features, which enter the equations only through the two functions df and h."""
+"""What a kind of features gives: its formulas, its numbers and its samples."""
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,22 +12,33 @@ from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.definitions.losses import Loss
 from hmmsym.errors import InputError, NeedsTeacherError, UndeterminedInterceptWarning
 from hmmsym.features.projections import Projection
-from hmmsym.features.resolvent import Resolvent, through_layer
+from hmmsym.features.resolvent import Resolvent
+from hmmsym.features.sampling import Request, Sampler, Sizes
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
-from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic.special import phi
+from hmmsym.symbolic.properties import is_odd
 
-StepParts = tuple[str, str, list[sp.Basic]]
+StepParts = tuple[str, str, Sequence[sp.Basic]]
+
+VARIANCES = 1e-12, 1e20
+"""The range of one feature's variance over which the solver's floors leave it all its digits."""
 
 
 class Features(ABC):
     """With covariance Omega and Phi = E[x nu]:
 
     df(u) = Tr Omega (Omega + u)^-1 / p,    h(u) = Phi^T (Omega + u)^-1 Phi.
+
+    A new kind defines the abstract methods and, to be simulated, `sampler`.
     """
 
     has_teacher = True
     """False for features measured with their labels, whose rule is unknown."""
+
+    hidden: tuple[sp.Expr, ...] = ()
+    """The widths of any inner layers, over d."""
+
+    thread_safe = True
+    """Whether several samplers may run at once."""
 
     @property
     def withheld(self) -> tuple[str, ...]:
@@ -54,6 +64,10 @@ class Features(ABC):
         """The features as a model with this `intercept` sees them."""
         return self.centred() if intercept is False and self.uncentred else self
 
+    def single_layer(self, what: str) -> tuple[Activation, Projection]:
+        """The activation and the projection, for a result that holds for one random layer."""
+        raise InputError(f"{what} needs one random layer; give the model an activation")
+
     @property
     def kappas(self) -> Kappas:
         raise InputError("kappas describe one random layer; these features have no activation")
@@ -67,9 +81,18 @@ class Features(ABC):
         return None
 
     @property
+    def shape(self) -> tuple[int, int] | None:
+        """d and p, where the features fix them."""
+        return None
+
+    @property
     def gamma(self) -> float | None:
         """d/p where the features fix it, so that one more ratio is enough."""
-        return None
+        return None if self.shape is None else self.shape[0] / self.shape[1]
+
+    @property
+    def largest_gamma(self) -> float:
+        return np.inf
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -77,9 +100,9 @@ class Features(ABC):
         return set()
 
     @property
-    @abstractmethod
     def uncentred(self) -> bool:
         """Whether the features' mean acts as an unpenalised intercept."""
+        return False
 
     @property
     def uneven_means(self) -> bool:
@@ -101,9 +124,9 @@ class Features(ABC):
                 stacklevel=stacklevel + 1,
             )
 
-    @abstractmethod
     def centred(self) -> "Features":
-        """The same features with their mean removed."""
+        """The same features with their mean removed. Only `uncentred` ones are asked."""
+        raise NotImplementedError
 
     @abstractmethod
     def steps(self) -> list[StepParts]:
@@ -137,139 +160,37 @@ class Features(ABC):
     ) -> Resolvent:
         """`resolvent` at w > 0, analytic in w: the solver differentiates by a complex step."""
 
+    def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
+        """A d near this one at which the features exist, if not every d will do."""
+        return None
 
-def bends(kappas: Kappas) -> bool:
-    """Whether an activation's mean moves with the variance of its input."""
-    return bool(abs(FLOAT.number(kappas.hermite(2))) > 1e-12)
+    def convenient_p(self, p: int, d: int) -> int:
+        """This p, or a width just beside it at which the features exist."""
+        return p
+
+    def check_sizes(self, sizes: Sizes) -> None:  # noqa: B027
+        """Refuse sizes at which these features cannot be drawn."""
+
+    def sampler(self, request: Request) -> Sampler:
+        """Draw whatever is random in the features and the teacher, short of the samples."""
+        raise InputError(f"there is no way to sample {self}; give its class a sampler")
 
 
-@dataclass(frozen=True, eq=False)
-class RandomLayer(Features):
-    """x = sigma(F^T c / sqrt(d))."""
+def equal(rows: dict[Any, Any]) -> list[sp.Eq]:
+    return [sp.Eq(left, right, evaluate=False) for left, right in rows.items()]
 
-    activation: Activation
-    projection: Projection
 
-    def __str__(self) -> str:
-        return f"{self.activation.name} features, {self.projection.name} projection"
+def bends(sigma: Activation, kappas: Kappas) -> bool:
+    """Whether an activation's mean may move with its input's variance: only a proof says no."""
+    return not is_odd(sigma.expr) and kappas.hermite(2) != 0
 
-    def _repr_latex_(self) -> str:
-        return self.activation._repr_latex_()
 
-    @property
-    def typed(self) -> tuple[Any, ...]:
-        return (self.activation.name,)
-
-    @property
-    def kappas(self) -> Kappas:
-        return self.activation.kappas
-
-    @property
-    def gamma(self) -> float | None:
-        return self.projection.gamma
-
-    @property
-    def free_symbols(self) -> set[sp.Symbol]:
-        return self.activation.expr.free_symbols - {s.x}
-
-    @property
-    def uncentred(self) -> bool:
-        return bool(self.kappas.k0 != 0)
-
-    @cached_property
-    def uneven_means(self) -> bool:
-        return not self.projection.equal_columns and bends(self.kappas)
-
-    def centred(self) -> "RandomLayer":
-        return RandomLayer(self.activation.centred(), self.projection)
-
-    def equations(self) -> list[sp.Eq]:
-        k, g = sp.Symbol("k"), sp.Function("g")(-s.z)
-        star = s.kappa_star**2
-        if self.kappas.k1 == 0:
-            rows = [(s.df(s.u), star / (star + s.u)), (s.h(s.u), sp.S.Zero)]
-        else:
-            noise = (1 - s.gamma * k) * star / (star + s.u)
-            rows = [
-                (s.z, s.gamma * (s.u + star) / s.kappa1**2),
-                (g, self.projection.stieltjes()),
-                (k, 1 - s.z * g),
-                (s.df(s.u), s.gamma * k + noise),
-                (s.h(s.u), s.rho * k),
-            ]
-        return [sp.Eq(left, right, evaluate=False) for left, right in rows]
-
-    def definitions(self) -> list[sp.Eq]:
-        values = {s.kappa1: self.kappas.k1, s.kappa_star**2: self.kappas.k_star_squared}
-        return [*(sp.Eq(*row, evaluate=False) for row in values.items()), *self.equations()]
-
-    def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
-        values = self.projection.eigenvalues
-        return {} if values is None else {sp.IndexedBase("t"): values}
-
-    def steps(self) -> list[StepParts]:
-        sigma, kappas = sp.Function("sigma")(s.x), self.kappas
-
-        def mean(integrand: sp.Expr) -> sp.Expr:
-            return sp.Integral(integrand * phi(s.x), (s.x, -sp.oo, sp.oo))
-
-        def equal(*rows: tuple[sp.Expr, sp.Expr]) -> list[sp.Basic]:
-            return [sp.Eq(left, right, evaluate=False) for left, right in rows]
-
-        star = s.kappa_star**2
-        return [
-            (
-                "Three numbers for the activation",
-                "By Gaussian equivalence a feature acts as its mean, its linear part and "
-                "independent noise of the remaining variance.",
-                equal(
-                    (s.kappa0, mean(sigma)),
-                    (s.kappa1, mean(s.x * sigma)),
-                    (star, mean(sigma**2) - s.kappa0**2 - s.kappa1**2),
-                ),
-            ),
-            (
-                "Their values",
-                "The Gaussian means are taken on each smooth piece of the activation"
-                + ("." if kappas.closed_form else "; those with no closed form stay integrals."),
-                equal(
-                    (sigma, self.activation.expr),
-                    (s.kappa0, kappas.k0),
-                    (s.kappa1, kappas.k1),
-                    (star, kappas.k_star_squared),
-                )
-                + list(kappas.conditions),
-            ),
-            (
-                "Two functions for the features",
-                "The features' covariance enters only through the degrees of freedom $df$ and the "
-                "explained signal $h$ at an effective penalty $u$.",
-                list(self.equations()),
-            ),
-        ]
-
-    @cached_property
-    def _squares(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.kappas.k1**2, self.kappas.k_star_squared
-
-    def evaluate(
-        self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
-    ) -> Resolvent:
-        linear, star = map(arithmetic.number, self._squares)
-        if linear == 0:
-            zero = 0 * w
-            below, v, room = Resolvent(zero, zero, zero, zero, zero + 1, zero, zero), 1, 1
-        else:
-            shift = d_over_n * (w + alpha * star) / linear
-            below, v, room = self.projection.linear_part(shift, alpha, d_over_n, arithmetic)
-        gaussian = self.projection.law == "gaussian"
-        return through_layer(
-            below,
-            v=v,
-            room=room,
-            w=w,
-            alpha=alpha,
-            star=star,
-            gaussian=gaussian,
-            arithmetic=arithmetic,
+def require_variance(what: str, variance: Any) -> None:
+    """Refuse features whose units would cost the solver its digits. Constant ones are exact."""
+    least, most = VARIANCES
+    value = sp.N(variance)
+    if value != 0 and not least <= value <= most:
+        raise InputError(
+            f"{what} gives features of variance {sp.Float(value, 3):.3g}, outside the solver's "
+            f"range of {least:g} to {most:g}; multiply them by a constant that brings it nearer 1"
         )

@@ -1,24 +1,59 @@
 """Features made by several random layers (Schröder, Cui, Dmitriev and Loureiro)."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from mpmath.libmp import prec_to_dps
 
+from hmmsym import progress
 from hmmsym.arguments import flag
 from hmmsym.definitions.activations import Activation, Kappas, activation, kappas
 from hmmsym.errors import InputError
-from hmmsym.features.base import Features, StepParts, bends
-from hmmsym.features.resolvent import Resolvent, through_layer
+from hmmsym.features.base import Features, StepParts, bends, equal, require_variance
+from hmmsym.features.network import Network
+from hmmsym.features.projections import PROJECTIONS
+from hmmsym.features.recursion import NO_LINEAR_PART, layer_df, layer_h, penalty_below, with_noise
+from hmmsym.features.resolvent import Resolvent, shrinkage
+from hmmsym.features.sampling import Request
+from hmmsym.features.spectra import square_if_close
 from hmmsym.features.stack import Level, through_stack
 from hmmsym.gaussian.implicit import Root
-from hmmsym.numerics.arithmetic import Arithmetic, Array
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.parsing.parser import Params, exact
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.constant import Constant
+
+MAX_LAYERS = 50
+"""The most layers. One whose kappas have no closed form takes a tenth of a second to build."""
+
+MAX_EXPLICIT_LAYERS = 10
+"""The most for `Deep.definitions`: its root holds the recursion, and doubles with each layer."""
+
+_GUARD_DIGITS = 10  # for the error in a variance, which each layer above it may multiply
+
+
+class Variance(Constant):
+    """The variance of a layer, which is an integral at the variance of the layer below.
+
+    All are evaluated at one working precision. If each asked the one below for guard digits of its
+    own, every new layer would have all the others integrated again.
+    """
+
+    def _eval_evalf(self, prec: int) -> sp.Expr:
+        needed = prec_to_dps(prec) + _GUARD_DIGITS
+        digits = max(60, needed + -needed % 20)  # few distinct precisions, so few integrations
+        return sp.Float(_evaluated(self, digits), precision=prec)
+
+
+@lru_cache(maxsize=1024)
+def _evaluated(variance: Variance, digits: int) -> sp.Expr:
+    below = {r: _evaluated(r, digits) for r in variance.value.atoms(Variance)}
+    return variance.value.xreplace(below).evalf(digits)
 
 
 def _centred(sigma: Activation, numbers: Kappas) -> tuple[Activation, Kappas]:
@@ -37,6 +72,32 @@ def _listed(name: str, values: Any, example: str) -> list[Any]:
     return list(np.atleast_1d(values) if isinstance(values, np.ndarray) else values)
 
 
+def _layers(
+    specs: list[Any], centre: bool, params: Params
+) -> list[tuple[Activation, Kappas, sp.Expr]]:
+    """Each layer's activation and kappas, and the variance of its input."""
+    layers, variance = [], sp.S.One
+    with progress.bar(len(specs), "layer", None) as bar:
+        for depth, spec in enumerate(specs[:-1], 1):
+            sigma = activation(spec, params=params)
+            numbers = kappas(sigma, variance=variance)
+            if numbers.k0 != 0 and not centre:
+                raise InputError(
+                    f"layer {depth} ({sigma.name}) has a mean that is not zero, which the "
+                    "recursion does not cover in an inner layer; pass centre=True to remove it"
+                )
+            if numbers.k1 == 0 and numbers.k_star_squared == 0:
+                raise InputError(f"layer {depth} ({sigma.name}) is constant; remove it")
+            sigma, numbers = _centred(sigma, numbers)
+            layers.append((sigma, numbers, variance))
+            variance = numbers.second_moment
+            if variance.is_number and not variance.is_Rational:
+                variance = Variance(f"r_{depth}", variance)
+            bar.update()
+    sigma = activation(specs[-1], params=params)
+    return [*layers, (sigma, kappas(sigma, variance=variance), variance)]
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Deep(Features):
     """x_l = sigma_l(W_l x_(l-1)) from x_0 = c, with Gaussian W_l of variance 1/p_(l-1).
@@ -47,7 +108,7 @@ class Deep(Features):
     Parameters
     ----------
     activations : list
-        One name or formula for each layer, from the latent vector outwards.
+        One name or formula for each layer, from the latent vector outwards; at most 50.
     hidden : list of float
         p_l/d for each layer but the last.
     centre : bool
@@ -71,14 +132,17 @@ class Deep(Features):
     hidden: tuple[sp.Expr, ...]
     layer_kappas: tuple[Kappas, ...]
     variances: tuple[sp.Expr, ...]
+    _typed: tuple[Any, ...] = ()
 
     def __init__(
         self, activations: Any, *, hidden: Any = (), centre: bool = False, params: Params = None
     ) -> None:
         specs = _listed("activations", activations, "['tanh', 'relu']")
-        widths = [exact(value, "hidden") for value in _listed("hidden", hidden, "[2.0]")]
         if not specs:
             raise InputError("activations is empty; give at least one layer")
+        if len(specs) > MAX_LAYERS:
+            raise InputError(f"activations has {len(specs)} layers; give at most {MAX_LAYERS}")
+        widths = [exact(value, "hidden") for value in _listed("hidden", hidden, "[2.0]")]
         if len(widths) != len(specs) - 1:
             raise InputError(
                 f"hidden must have length {len(specs) - 1}, not {len(widths)}: one p_l/d for each "
@@ -86,32 +150,14 @@ class Deep(Features):
             )
         if not all(width.is_positive and width.is_finite for width in widths):
             raise InputError("each width in hidden must be positive and finite")
-        centre = flag("centre", centre)
-        layers, variances = [], [sp.S.One]
-        for depth, spec in enumerate(specs, 1):
-            sigma = activation(spec, params=params)
-            numbers = kappas(sigma, variance=variances[-1])
-            if depth < len(specs):
-                if numbers.k0 != 0 and not centre:
-                    raise InputError(
-                        f"layer {depth} ({sigma.name}) has a mean that is not zero, which the "
-                        "recursion does not cover in an inner layer; pass centre=True to remove it"
-                    )
-                if numbers.k1 == 0 and numbers.k_star_squared == 0:
-                    raise InputError(f"layer {depth} ({sigma.name}) is constant; remove it")
-                sigma, numbers = _centred(sigma, numbers)
-                variance = numbers.second_moment
-                nested = variance.is_number and not variance.is_Rational
-                variances.append(Constant(f"r_{depth}", variance) if nested else variance)
-            layers.append((sigma, numbers))
-        vars(self._fill(layers, widths, variances))["_typed"] = tuple(specs)
+        layers = _layers(specs, flag("centre", centre), params)
+        sigmas, numbers, variances = zip(*layers, strict=True)
+        self._set(activations=sigmas, layer_kappas=numbers, variances=variances)
+        self._set(hidden=tuple(widths), _typed=tuple(specs))
 
-    def _fill(self, layers: Any, hidden: Any, variances: Any) -> "Deep":
-        sigmas, numbers = zip(*layers, strict=True)
-        vars(self).update(
-            activations=sigmas, layer_kappas=numbers, hidden=(*hidden,), variances=(*variances,)
-        )
-        return self
+    def _set(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         widths = ", ".join(f"{float(width):g} d" for width in self.hidden)
@@ -137,7 +183,7 @@ class Deep(Features):
 
     @property
     def typed(self) -> tuple[Any, ...]:
-        return (*(sigma.name for sigma in self.activations), *vars(self).get("_typed", ()))
+        return (*(sigma.name for sigma in self.activations), *self._typed)
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -149,58 +195,59 @@ class Deep(Features):
 
     @property
     def uneven_means(self) -> bool:
-        return bends(self.layer_kappas[-1])
+        return bends(self.activations[-1], self.layer_kappas[-1])
 
     def centred(self) -> "Deep":
-        *inner, last = zip(self.activations, self.layer_kappas, strict=True)
-        return object.__new__(Deep)._fill([*inner, _centred(*last)], self.hidden, self.variances)
+        sigma, numbers = _centred(self.activations[-1], self.layer_kappas[-1])
+        found = copy(self)
+        found._set(activations=(*self.activations[:-1], sigma))
+        found._set(layer_kappas=(*self.layer_kappas[:-1], numbers))
+        return found
+
+    def _unknowns(self) -> tuple[list[sp.Expr], list[sp.Expr], list[sp.Expr]]:
+        """The penalty, df and the width over d of each layer, from the latent vector up."""
+        inner = range(len(self.activations))
+        u = [*(sp.Symbol(f"u_{i}", positive=True) for i in inner), s.u]
+        df = [*(sp.Symbol(f"df_{i}") for i in inner), s.df(s.u)]
+        return u, df, [sp.S.One, *self.hidden, 1 / s.gamma]
 
     def equations(self) -> list[sp.Eq]:
-        depth = len(self.activations)
-        u = [*(sp.Symbol(f"u_{i}", positive=True) for i in range(depth)), s.u]
-        df = [*(sp.Symbol(f"df_{i}") for i in range(depth)), s.df(s.u)]
-        widths = [sp.S.One, *self.hidden, 1 / s.gamma]
-        base = self._base
-        if base:
-            star = _symbols(base)[2] ** 2
-            rows = [(df[base], star / (star + u[base]))]
-        else:
-            rows = [(df[0], 1 / (1 + u[0]))]
-        for i in range(base + 1, depth + 1):
+        (u, df, widths), base = self._unknowns(), self._base
+        lowest = shrinkage(_symbols(base)[2] ** 2 if base else sp.S.One, u[base])
+        rows = {df[base]: lowest}
+        for i in range(base + 1, len(u)):
             _, k1, k_star = _symbols(i)
-            ratio, star = widths[i] / widths[i - 1], k_star**2
-            share = df[i - 1] / ratio
-            rows.append((u[i - 1], (u[i] + star) / (k1**2 * (ratio - df[i - 1]))))
-            rows.append((df[i], share + (1 - share) * star / (star + u[i])))
-        rows.append((s.h(s.u), sp.S.Zero if base else s.rho / (1 + u[0])))
-        return [sp.Eq(left, right, evaluate=False) for left, right in rows]
+            widening = widths[i] / widths[i - 1]
+            rows[u[i - 1]] = penalty_below(u[i], k_star**2, k1**2, widening, df[i - 1])
+            rows[df[i]] = layer_df(df[i - 1] / widening, k_star**2, u[i])
+        return equal(rows | {s.h(s.u): layer_h(0 if base else lowest)})
 
     def definitions(self) -> list[sp.Eq]:
-        """The recursion from the lowest penalty upwards, which is the root of u_L = u."""
-        depth, base = len(self.activations), self._base
-        rows = []
-        for i in range(max(base, 1), depth + 1):
+        """The recursion run upwards, from the lowest penalty at which it ends in u."""
+        (u, df, widths), base = self._unknowns(), self._base
+        if len(u) - 1 - base > MAX_EXPLICIT_LAYERS:
+            raise InputError(
+                f"the recursion is written as one formula for at most {MAX_EXPLICIT_LAYERS} "
+                "layers; use solve for numbers, and derivation for the recursion"
+            )
+        values: dict[sp.Expr, sp.Expr] = {}
+        for i in range(max(base, 1), len(u)):
             numbers, (_, k1, k_star) = self.layer_kappas[i - 1], _symbols(i)
-            rows += [(k1, numbers.k1), (k_star**2, numbers.k_star_squared)]
-        values = [sp.Eq(left, right, evaluate=False) for left, right in rows]
-        lowest, *_, h = recursion = self.equations()
-        if base == depth:
-            return values + recursion
-        u = [sp.Symbol(f"u_{i}", positive=True) for i in range(depth)]
-        df = [*(sp.Symbol(f"df_{i}") for i in range(depth)), s.df(s.u)]
-        widths, t = [sp.S.One, *self.hidden, 1 / s.gamma], sp.Symbol("t", positive=True)
-        rows, u_t, df_t = [], t, lowest.rhs.xreplace({u[base]: t})
-        for i in range(base + 1, depth + 1):
+            values |= {k1: numbers.k1, k_star**2: numbers.k_star_squared}
+        lowest, *_, h = self.equations()
+        t = sp.Symbol("t", positive=True)
+        rows, u_t, df_t = {}, t, lowest.rhs.xreplace({u[base]: t})
+        for i in range(base + 1, len(u)):
             _, k1, k_star = _symbols(i)
-            ratio = widths[i] / widths[i - 1]
-            star = 0 if self.layer_kappas[i - 1].k_star_squared == 0 else k_star**2
-            if i < depth:
-                rows.append((u[i], k1**2 * u[i - 1] * (ratio - df[i - 1]) - star))
-            rows.append((df[i], (df[i - 1] + star / (k1**2 * u[i - 1])) / ratio))
-            free = ratio - df_t if i == base + 1 else sp.Max(ratio - df_t, 0, evaluate=False)
-            u_t, df_t = k1**2 * u_t * free - star, (df_t + star / (k1**2 * u_t)) / ratio
-        root = sp.Eq(u[base], Root(sp.Lambda(t, u_t - s.u), 0, sp.oo), evaluate=False)
-        return [*values, root, lowest, *(sp.Eq(*row, evaluate=False) for row in rows), h]
+            widening = widths[i] / widths[i - 1]
+            layer = k1**2, 0 if values[k_star**2] == 0 else k_star**2, widening
+            rows[u[i]], rows[df[i]] = _upwards()(*layer, u[i - 1], df[i - 1], widening - df[i - 1])
+            # Once a trial t has made one penalty negative, those above it must stay so.
+            gap = widening - df_t if u_t == t else sp.Max(widening - df_t, 0, evaluate=False)
+            u_t, df_t = _upwards()(*layer, u_t, df_t, gap)
+        if rows.pop(s.u, None) is not None:
+            values[u[base]] = Root(sp.Lambda(t, u_t - s.u), 0, sp.oo)
+        return [*equal(values), lowest, *equal(rows), h]
 
     def steps(self) -> list[StepParts]:
         found: list[StepParts] = []
@@ -208,26 +255,26 @@ class Deep(Features):
             zip(self.activations, self.layer_kappas, strict=True), 1
         ):
             r, k1, k_star = _symbols(i)
-            rows = [
-                (sp.Function(f"sigma_{i}")(s.x), sigma.expr),
-                (k1, numbers.k1),
-                (k_star**2, numbers.k_star_squared),
-                (r, k1**2 * self.variances[i - 1] + k_star**2),
-            ]
+            rows = {
+                sp.Function(f"sigma_{i}")(s.x): sigma.expr,
+                k1: numbers.k1,
+                k_star**2: numbers.k_star_squared,
+                r: k1**2 * self.variances[i - 1] + k_star**2,
+            }
             source = "the variance of the layer below" if i > 1 else "variance 1"
             found.append(
                 (
                     f"Layer {i}: {sigma.name}",
                     f"Its input is Gaussian with {source}, so it acts as its linear part and "
                     "independent noise.",
-                    [sp.Eq(left, right, evaluate=False) for left, right in rows],
+                    equal(rows),
                 )
             )
         recursion: StepParts = (
             "The recursion over the layers",
             "A Gaussian layer under a penalty acts on the layer below as another penalty, so $df$ "
             "and $h$ pass up from the latent vector.",
-            list(self.equations()),
+            self.equations(),
         )
         return [*found, recursion]
 
@@ -240,7 +287,9 @@ class Deep(Features):
     def _constants(self) -> list[tuple[sp.Expr, ...]]:
         """From the base up: width/d (not of the last), kappa_1**2, kappa_star**2, rank below/d."""
         rows, rank = [(sp.S.One, sp.S.Zero, sp.S.One, sp.S.One)], sp.S.One
-        for width, k in zip([*self.hidden, sp.S.One], self.layer_kappas, strict=True):
+        layers = zip([*self.hidden, sp.S.One], self.layer_kappas, self.variances, strict=True)
+        for i, (width, k, below) in enumerate(layers, 1):
+            require_variance(f"layer {i}", k.k1**2 * below + k.k_star_squared)
             rows.append((width, k.k1**2, k.k_star_squared, rank))
             rank = min(rank, width) if k.k_star_squared == 0 else width
         return rows[self._base :]
@@ -257,19 +306,27 @@ class Deep(Features):
             if i < len(self._constants):
                 a, q = 1 / (d_over_n * width), rank / width
             else:
-                a, q = alpha, alpha * d_over_n * rank
-                # A square layer is singular or not by the last bit, so rounding must not move it.
-                q = np.where(abs(q - 1) < 8 * arithmetic.epsilon, one, q)
-            crowding = a * (1 - 1 / np.maximum(q, one))
-            levels.append(Level(a, linear, star, np.minimum(q, one), crowding))
+                a, q = alpha, square_if_close(alpha * d_over_n * rank, arithmetic)
+            excess = a * (1 - 1 / np.maximum(q, one))
+            levels.append(Level(a, linear, star, np.minimum(q, one), excess))
         if len(levels) > 1:
             found = through_stack(levels, w, signal=not self._base, arithmetic=arithmetic)
         else:
-            zero = 0 * w
-            nothing = Resolvent(zero, zero, zero, zero, zero + 1, zero, zero)
-            top = {"w": w, "alpha": alpha, "star": levels[0].star, "arithmetic": arithmetic}
-            found = through_layer(nothing, v=1, room=1, gaussian=False, **top)
+            found = with_noise(NO_LINEAR_PART, w, alpha, levels[0].star, arithmetic)
         return Resolvent(*(np.reshape(field, shape) for field in found))
+
+    def sampler(self, request: Request) -> Network:
+        layers = list(zip(self.activations, self.layer_kappas, strict=True))
+        return Network(request, PROJECTIONS["gaussian"], layers, FLOAT.number(self.variances[-1]))
+
+
+@cache
+def _upwards() -> sp.Lambda:
+    """A layer's penalty and df from the penalty v and the df below it; gap is widening - df."""
+    linear, star, widening, v, df, gap, u = sp.symbols("linear star widening v df gap u")
+    (above,) = sp.solve(penalty_below(u, star, linear, df + gap, df) - v, u)
+    df_above = layer_df(df / widening, star, above.subs(gap, widening - df))
+    return sp.Lambda((linear, star, widening, v, df, gap), (above, sp.expand(sp.cancel(df_above))))
 
 
 def _symbols(layer: int) -> tuple[sp.Symbol, sp.Symbol, sp.Symbol]:

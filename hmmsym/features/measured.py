@@ -1,8 +1,7 @@
 """Features known through their measured covariances (Loureiro et al.)."""
 
 import warnings
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,13 +12,22 @@ from hmmsym.arguments import positive, whole
 from hmmsym.definitions.losses import Loss
 from hmmsym.errors import InputError
 from hmmsym.features import samples as reading
-from hmmsym.features.base import Features, StepParts
-from hmmsym.features.resolvent import Resolvent
-from hmmsym.features.samples import FeatureMap, Moments, real_array
+from hmmsym.features.base import Features, StepParts, equal, require_variance
+from hmmsym.features.moments import Moments, measure
+from hmmsym.features.resolvent import Resolvent, shrinkage, spectral_sum
+from hmmsym.features.samples import FeatureMap, real_array
+from hmmsym.features.sampling import Request, Sampler, Sizes, count, require_memory
+from hmmsym.features.sources import FreshLatents, GaussianFeatures, ShuffledRows
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.parsing.parser import exact
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic import symbols as s
+
+MAX_LATENT = 10**6
+"""The largest d of a feature map, which is tried on a few vectors before p is known."""
+
+_TRAINING_SHARE = 0.9  # of the user's samples, at most; the rest are tested on
+_e, _a = sp.IndexedBase("e"), sp.IndexedBase("a")
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -46,14 +54,7 @@ class Measured(Features):
     """
 
     moments: Moments
-    d: int | None = None  #: the latent dimension, where it is known
-    has_teacher: bool = True
-    classes: tuple | None = None  #: the labels that were read as -1 and +1
-    rows: np.ndarray | None = None
-    targets: np.ndarray | None = None
-    function: FeatureMap | None = None
-    direction: np.ndarray | None = None
-    intercept: bool | None = None  #: as in `Model`
+    d: int | None  #: the latent dimension, where it is known
 
     def __init__(self, covariance: Any, cross: Any, *, rho: Any = 1) -> None:
         omega, phi = real_array("covariance", covariance, 2), real_array("cross", cross, 1, 2)
@@ -70,12 +71,9 @@ class Measured(Features):
         phi = phi.reshape(len(phi), -1)
         total, d = float(variance) * phi.shape[1], phi.shape[1]
         moments = Moments(np.zeros(len(phi)), (omega + omega.T) / 2, phi, 0.0, total, np.inf)
-        self._with(moments=moments, d=d if d > 1 else None)._spectrum  # noqa: B018
-
-    def _with(self, **values: Any) -> "Measured":
-        vars(self).setdefault("_decompositions", {})
-        vars(self).update(values)
-        return self
+        moments.spectrum(total)  # refuses what is not a covariance
+        object.__setattr__(self, "moments", moments)
+        object.__setattr__(self, "d", d if d > 1 else None)
 
     @classmethod
     def from_samples(
@@ -100,20 +98,16 @@ class Measured(Features):
             raise InputError("give exactly one of the labels y and a known teacher's field")
         rows = real_array("X", X, 2)
         _check_count(*rows.shape)
-        if y is None:
-            targets, classes = real_array("field", reading.column("field", field, X), 1), None
-            if labels is not None:
-                raise InputError("labels describes y; with field, give it to the model")
-            if len(np.unique(targets)) < 3 or abs(targets.mean()) > targets.std() * (
-                0.1 + 5 / np.sqrt(len(rows))
-            ):
-                raise InputError("field must be Gaussian with mean zero; pass labels as y")
-        else:
+        if y is not None:
             targets, classes = reading.read_labels(reading.column("y", y, X), labels)
-        moments = reading.measure(reading.blocks(rows, targets))
-        return object.__new__(cls)._with(
-            moments=moments, rows=rows, targets=targets, has_teacher=y is None, classes=classes
-        )
+            moments = measure(reading.blocks(rows, targets))
+            return LabelledSamples(moments, None, rows=rows, targets=targets, classes=classes)
+        nu = real_array("field", reading.column("field", field, X), 1)
+        if labels is not None:
+            raise InputError("labels describes y; with field, give it to the model")
+        if len(np.unique(nu)) < 3 or abs(nu.mean()) > nu.std() * (0.1 + 5 / np.sqrt(len(nu))):
+            raise InputError("field must be Gaussian with mean zero; pass labels as y")
+        return Samples(measure(reading.blocks(rows, nu)), None, rows=rows, targets=nu)
 
     @classmethod
     def from_function(
@@ -142,7 +136,7 @@ class Measured(Features):
         progress : bool, optional
             By default, a bar appears on standard error after three seconds.
         """
-        d, batch, seed = whole("d", d), whole("batch", batch), whole("seed", seed, 0)
+        d, seed = count("d", d, most=MAX_LATENT), whole("seed", seed, 0)
         direction = None
         if theta is not None:
             theta = real_array("theta", theta, 1)
@@ -150,136 +144,41 @@ class Measured(Features):
                 raise InputError(f"theta must hold d = {d} numbers, not all of them zero")
             direction = theta / np.linalg.norm(theta)
         features, p = reading.batched(function, d)
-        count = max(100 * p, 20_000) if samples is None else whole("samples", samples)
-        _check_count(count, p)
+        samples = max(100 * p, 20_000) if samples is None else count("samples", samples)
+        batch = min(whole("batch", batch), samples)
+        _check_count(samples, p)
+        require_memory(f"the covariance of {p} features with d = {d}", 4 * p * d, "lower d")
+        require_memory(f"a batch of {batch}", 4 * batch * (p + d), "lower batch")
         options: dict[str, Any] = {"batch": batch, "seed": seed, "progress": progress}
-        drawn = reading.draws(features, d=d, direction=direction, samples=count, **options)
-        return object.__new__(cls)._with(
-            moments=reading.measure(drawn), d=d, function=features, direction=direction
-        )
+        drawn = reading.draws(features, d=d, direction=direction, samples=samples, **options)
+        return Mapped(measure(drawn), d, function=features, direction=direction)
 
     def __repr__(self) -> str:
         source = f" on {self.moments.samples} samples" if self.moments.samples < np.inf else ""
-        classes = ", with {!r} as -1 and {!r} as +1".format(*self.classes) if self.classes else ""
-        return f"{self.p} features measured{source}{classes}"
+        return f"{self.p} features measured{source}"
 
     @property
     def p(self) -> int:
-        return len(self.mean)
+        return len(self.moments.mean)
 
     @property
-    def gamma(self) -> float:
-        """d/p. Where there are no latent vectors, d plays no part and is taken to be p."""
-        return (self.d or self.p) / self.p
-
-    @property
-    def mean(self) -> np.ndarray:
-        return self.moments.mean
-
-    @property
-    def shift(self) -> np.ndarray:
-        """What is subtracted from each sample."""
-        return self.mean * (self.intercept is False)
-
-    @property
-    def target_mean(self) -> float:
-        """What is subtracted from the labels or the field to give nu."""
-        return self.moments.target_mean if self.has_teacher or self.intercept else 0.0
-
-    @property
-    def target_variance(self) -> float:
-        """E[nu^2], which is rho if there is no teacher."""
-        return self.moments.variance + (self.moments.target_mean - self.target_mean) ** 2
-
-    def with_intercept(self, intercept: bool | None) -> "Measured":
-        """The features as a model with this `intercept` sees them."""
-        centred = intercept is None and self.intercept is False
-        found = copy(self)._with(intercept=False if centred else intercept)
-        vars(found).pop("_spectrum", None)
-        return found
-
-    def own_labels(self) -> tuple[sp.Expr, float]:
-        return s.x + exact(self.target_mean, "y"), self.target_variance
+    def shape(self) -> tuple[int, int]:
+        """Where there are no latent vectors, d plays no part and is taken to be p."""
+        return self.d or self.p, self.p
 
     def check(self, loss: Loss, rho: sp.Expr) -> None:
-        if not self.has_teacher:
-            if algebra.cancel(loss.expr.diff(s.x) / (s.x - s.y)).has(s.x, s.y):
-                self.require_teacher(f"the loss {loss.name}")
-        elif self.d is None and rho.is_number:
-            mismatch = abs(self.target_variance / float(rho) - 1)
+        if self.d is None and rho.is_number:
+            mismatch = abs(self.moments.variance / float(rho) - 1)
             if mismatch > 1e-9 + 5 * np.sqrt(2 / self.moments.samples):
                 raise InputError(
                     f"these features were measured with a field of variance "
-                    f"{self.target_variance:.6g}, but the model has rho = {float(rho):g}; "
+                    f"{self.moments.variance:.6g}, but the model has rho = {float(rho):g}; "
                     "make them agree"
                 )
 
-    @property
-    def withheld(self) -> tuple[str, ...]:
-        return ("test_error", "train_error") if self.classes else ()
-
-    def centred(self) -> "Measured":
-        return self.with_intercept(False)
-
-    @property
-    def _raw(self) -> bool:
-        """The square loss sees second moments alone, so it takes any mean as part of them."""
-        return not self.has_teacher and self.intercept is None
-
-    @property
-    def uncentred(self) -> bool:
-        if self._raw or self.intercept is False or not self.mean.any():
-            return False
-        if self.intercept:
-            return True
-        # The mean is an intercept if it stands far out of the noise, and nothing if lost in it.
-        values, along, _ = self._decomposition()
-        scale = values.mean() + 1e-300
-        if np.sum(along**2 / (values + scale)) > 5:
-            return True
-        chance = (self.p + 5 * np.sqrt(2 * self.p) + 10) / self.moments.samples
-        if np.sum(along**2 / (values + 1e-3 * scale)) < 0.02 + chance:
-            return False
-        raise InputError(
-            "the features' mean is too large to ignore and too small to act as a free intercept; "
-            "pass intercept=True to fit one, or intercept=False to centre them"
-        )
-
-    def _decomposition(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Omega's eigenvalues; along its eigenvectors, the mean and the squares of Phi."""
-        known = vars(self)["_decompositions"]
-        if self._raw not in known:
-            mean, omega, phi, target_mean, *_ = self.moments
-            if self._raw:
-                omega, phi = omega + np.outer(mean, mean), phi + mean[:, None] * target_mean
-            values, vectors = np.linalg.eigh(omega)
-            if values[0] < -1e-7 * max(values[-1], 0) - 1e-28 * (mean @ mean):
-                raise InputError(
-                    f"covariance is not positive semi-definite: it has the eigenvalue "
-                    f"{values[0]:.3g}; pass E[x x^T], computed on the same samples throughout"
-                )
-            rounding = max(1e-14 * values[-1] + 1e-28 * (mean @ mean), -4 * values[0])
-            values = np.where(values > rounding, values, 0)
-            known[self._raw] = values, mean @ vectors, np.sum((vectors.T @ phi) ** 2, axis=1)
-        return known[self._raw]
-
     @cached_property
     def _spectrum(self) -> tuple[np.ndarray, np.ndarray, float]:
-        values, _, squares = self._decomposition()
-        if not values[-1] > 0:
-            raise InputError(
-                "every feature is constant, so there is nothing to fit; check the data"
-            )
-        total = self.target_variance
-        shares = squares[values > 0] / (values[values > 0] * total)
-        outside = squares[values == 0].sum() / (values[-1] * total)
-        if self.moments.samples == np.inf and (shares.sum() > 1 + 1e-6 or outside > 1e-7):
-            raise InputError(
-                "the joint covariance of the features and the teacher's field is not positive "
-                "semi-definite: cross is too large for this covariance; check it, and rho"
-            )
-        unseen = 1 - shares.sum()
-        return values[values > 0], shares, unseen if unseen > 1e-12 else 0.0
+        return self.moments.spectrum(self.moments.variance)
 
     @property
     def eigenvalues(self) -> np.ndarray:
@@ -298,57 +197,159 @@ class Measured(Features):
 
     def equations(self) -> list[sp.Eq]:
         i = sp.Symbol("i", integer=True)
-        value, over = sp.IndexedBase("e")[i], (i, 0, len(self.eigenvalues) - 1)
-        kept, share = value / (value + s.u), sp.IndexedBase("a")[i]
-        return [
-            sp.Eq(s.df(s.u), sp.Sum(kept, over) / self.p, evaluate=False),
-            sp.Eq(s.h(s.u), s.rho * sp.Sum(share * kept, over), evaluate=False),
-        ]
+        kept, over = shrinkage(_e[i], s.u), (i, 0, len(self.eigenvalues) - 1)
+        df, h = sp.Sum(kept, over) / self.p, s.rho * sp.Sum(_a[i] * kept, over)
+        return equal({s.df(s.u): df, s.h(s.u): h})
 
     def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
-        return {sp.IndexedBase("e"): self.eigenvalues, sp.IndexedBase("a"): self.shares}
+        return {_e: self.eigenvalues, _a: self.shares}
 
     def steps(self) -> list[StepParts]:
         reason = (
             "One eigendecomposition of the covariance gives each eigenvalue $e$ and the share $a$ "
             "of the target's variance that its eigenvector explains."
         )
-        return [("Two functions from the measured covariances", reason, list(self.equations()))]
+        return [("Two functions from the measured covariances", reason, self.equations())]
 
     def evaluate(
         self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
     ) -> Resolvent:
-        w, alpha = np.broadcast_arrays(w, alpha, d_over_n)[:2]
+        require_variance("this covariance", self._spectrum[0].sum() / self.p)
+        w, alpha, _ = np.broadcast_arrays(w, alpha, d_over_n)
         values, shares, unseen = map(arithmetic.array, self._spectrum)
-        total = shares.sum() + unseen
-        shares, unseen = shares / total, unseen / total
+        seen, masses = shares.sum(), np.full(len(values), arithmetic.number(1) / self.p)
+        found = spectral_sum(values, masses, shares / (seen or 1), w, alpha, arithmetic)
+        total = seen + unseen  # which is 1 in floats, but not in more digits
+        return found.weighted(1, seen / total, unseen / total)
 
-        def sums(w: Array, alpha: Array) -> list[Array]:
-            inverse = 1 / (w[:, None] + alpha[:, None] * values)
-            trace, lost = values * inverse, w[:, None] * inverse
-            kept, slope = alpha[:, None] * trace, trace * inverse
-            h, missed = kept @ shares, unseen + lost @ shares
-            near_one = np.asarray(arithmetic.real(h) > 0.5, bool)[:, None]
-            deviation = np.where(near_one, missed[:, None] - lost, kept - h[:, None])
-            traces = [part.sum(axis=1) / self.p for part in (trace, trace * kept, slope)]
-            spread = deviation**2 @ shares + unseen * h * h
-            return [*traces, h, missed, spread, alpha * (slope @ shares)]
+    def check_sizes(self, sizes: Sizes) -> None:
+        if (sizes.d, sizes.p) != self.shape:
+            fixed = f"p = {self.p}" + (f" and d = {self.d}" if self.d else "")
+            raise InputError(f"these features have {fixed}; leave the sizes out")
 
-        rows = max(1, 2**16 // len(values))
-        starts = range(0, max(w.size, 1), rows)
-        parts = [sums(w.flat[k : k + rows], alpha.flat[k : k + rows]) for k in starts]
-        return Resolvent(*(np.concatenate(p).reshape(w.shape) for p in zip(*parts, strict=True)))
+    def sampler(self, request: Request) -> Sampler:
+        return GaussianFeatures(request, *self._spectrum)
 
 
-def _check_count(count: int, p: int) -> None:
-    if count <= p + 1:
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimated(Measured):
+    """Features measured on draws. They have a mean, and can be fitted as they really are."""
+
+    intercept: bool | None = None  #: as in `Model`
+
+    def with_intercept(self, intercept: bool | None) -> "Estimated":
+        stays_centred = intercept is None and self.intercept is False
+        return self if stays_centred else replace(self, intercept=intercept)
+
+    def centred(self) -> "Estimated":
+        return self.with_intercept(False)
+
+    @property
+    def uncentred(self) -> bool:
+        return self.moments.mean_is_intercept() if self.intercept is None else self.intercept
+
+    @property
+    def shift(self) -> np.ndarray:
+        """What is subtracted from each sample."""
+        return self.moments.mean * (self.intercept is False)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Mapped(Estimated):
+    """The user's function of a latent vector."""
+
+    function: FeatureMap
+    direction: np.ndarray | None  #: the teacher's, if it is not random
+
+    thread_safe = False
+
+    def sampler(self, request: Request) -> Sampler:
+        if request.equivalent:
+            return super().sampler(request)
+        return FreshLatents(request, self.function, self.direction, self.moments.mean, self.shift)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Samples(Estimated):
+    """The user's samples, with a known teacher's field on each."""
+
+    rows: np.ndarray
+    targets: np.ndarray
+
+    @property
+    def target_mean(self) -> float:
+        """What is subtracted from the targets to give nu."""
+        return self.moments.target_mean
+
+    @property
+    def target_variance(self) -> float:
+        """E[nu^2]."""
+        return self.moments.variance + (self.moments.target_mean - self.target_mean) ** 2
+
+    def check_sizes(self, sizes: Sizes) -> None:
+        super().check_sizes(sizes)
+        if sizes.n > (most := _TRAINING_SHARE * len(self.rows)):
+            raise InputError(
+                f"a fit at n = {sizes.n} leaves under a tenth of the {len(self.rows)} samples "
+                f"to test on; keep alpha <= {most / sizes.p:.3g}"
+            )
+
+    def sampler(self, request: Request) -> Sampler:
+        if request.equivalent:
+            return super().sampler(request)
+        nu = (self.targets - self.target_mean) * np.sqrt(request.rho / self.target_variance)
+        labels = None if self.has_teacher else self.targets
+        return ShuffledRows(request, self.rows, nu, labels, self.moments.mean, self.shift)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LabelledSamples(Samples):
+    """The user's samples and labels. The labels stand in for the field of a linear teacher."""
+
+    classes: tuple | None  #: the labels that were read as -1 and +1
+
+    has_teacher = False
+
+    def __repr__(self) -> str:
+        classes = ", with {!r} as -1 and {!r} as +1".format(*self.classes) if self.classes else ""
+        return super().__repr__() + classes
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        return ("test_error", "train_error") if self.classes else ()
+
+    @property
+    def uncentred(self) -> bool:
+        return bool(self.intercept)
+
+    @property
+    def target_mean(self) -> float:
+        return self.moments.target_mean if self.intercept else 0.0
+
+    def own_labels(self) -> tuple[sp.Expr, float]:
+        return s.x + exact(self.target_mean, "y"), self.target_variance
+
+    def check(self, loss: Loss, rho: sp.Expr) -> None:
+        if algebra.cancel(loss.expr.diff(s.x) / (s.x - s.y)).has(s.x, s.y):
+            self.require_teacher(f"the loss {loss.name}")
+
+    @cached_property
+    def _spectrum(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """The square loss sees second moments alone, so it can take any mean as part of them."""
+        moments = self.moments.about_zero if self.intercept is None else self.moments
+        return moments.spectrum(self.target_variance)
+
+
+def _check_count(samples: int, p: int) -> None:
+    if samples <= p + 1:
         raise InputError(
-            f"{count} samples are too few to measure the covariance of {p} features; give several "
-            "times as many samples as features, one sample to a row"
+            f"{samples} samples are too few to measure the covariance of {p} features; give "
+            "several times as many samples as features, one sample to a row"
         )
-    if count < 5 * p:
+    require_memory(f"the covariance of {p} features", 6 * p * p, "use fewer features")
+    if samples < 5 * p:
         warnings.warn(
-            f"with {count} samples of {p} features, predicted errors can be too low by "
-            f"{p / count:.0%}; give more samples",
+            f"with {samples} samples of {p} features, predicted errors can be too low by "
+            f"{p / samples:.0%}; give more samples",
             stacklevel=3,
         )

@@ -2,6 +2,7 @@
 
 import difflib
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,93 +10,130 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.errors import InputError
-from hmmsym.features.resolvent import Resolvent, white
-from hmmsym.numerics.arithmetic import Arithmetic, Array
-from hmmsym.symbolic.symbols import gamma, z
-
-# Each named projection, and the law that its spectrum follows.
-PROJECTIONS = {
-    "gaussian": "gaussian",
-    "orthogonal": "orthogonal",
-    "hadamard": "orthogonal",
-    "fourier": "orthogonal",
-    "rademacher": "gaussian",
-}
+from hmmsym.features import matrices
+from hmmsym.features.sampling import DISTORTION
+from hmmsym.features.spectra import Empirical, MarchenkoPastur, Orthogonal, Spectrum
 
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """A named ensemble, a given d x p matrix, or a given spectrum of F F^T / p."""
+    """A random d x p matrix F: its spectrum in the limit, and how to draw one."""
 
     name: str
-    law: str
-    matrix: np.ndarray | None = None
-    eigenvalues: np.ndarray | None = None
+    spectrum: Spectrum
+    draw_wide: Callable[[int, int, np.random.Generator], np.ndarray] = matrices.orthogonal
+    equal_columns: bool = False  #: in length, so that all units have one input variance
 
     @property
-    def gamma(self) -> float | None:
-        """d/p, where a matrix fixes it."""
-        return None if self.matrix is None else self.matrix.shape[0] / self.matrix.shape[1]
-
-    @property
-    def equal_columns(self) -> bool:
-        """Whether every column of F has one length, so that all units have one input variance."""
-        if self.matrix is None:
-            return self.name == "rademacher"
-        return bool(np.ptp(np.mean(self.matrix**2, axis=0)) < 1e-6)
+    def shape(self) -> tuple[int, int] | None:
+        """d and p, where they are fixed."""
+        return None
 
     def stieltjes(self) -> sp.Expr:
         """g(-z), the mean of 1/(t + z) over the eigenvalues t."""
-        if self.law == "gaussian":
-            shift = z + 1 - gamma  # the positive root of gamma z g**2 + shift g = 1
-            return 2 / (shift + sp.sqrt(shift**2 + 4 * gamma * z))
-        if self.law == "orthogonal":
-            tall = 1 / (gamma * (gamma + z)) + (1 - 1 / gamma) / z
-            return sp.Piecewise((1 / (1 + z), gamma <= 1), (tall, True))
-        assert self.eigenvalues is not None
-        i, d = sp.Symbol("i", integer=True), len(self.eigenvalues)
-        return sp.Sum(1 / (sp.IndexedBase("t")[i] + z), (i, 0, d - 1)) / d
+        return self.spectrum.stieltjes()
 
-    def linear_part(
-        self, shift: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
-    ) -> tuple[Resolvent, Array, Array]:
-        """The arguments `below`, `v` and `room` of `through_layer`, at z = `shift`."""
-        ratio = alpha * d_over_n
-        # A square F is singular or not by the last bit, so rounding must not move it.
-        ratio = np.where(abs(ratio - 1) < 5 * arithmetic.epsilon, arithmetic.number(1), ratio)
-        if self.law == "gaussian":
-            gap = 1 - ratio - shift
-            root = arithmetic["sqrt"](gap * gap + 4 * shift)
-            above = arithmetic.real(gap) > 0
-            size = root + np.where(above, gap, -gap)
-            v = np.where(above, 2 * shift / size, size / 2)
-            return white(v, d_over_n), v, shift / v
-        if self.law == "orthogonal":  # one eigenvalue, with the mass `filled`, and zeros
-            value = np.maximum(ratio, arithmetic.number(1))
-            filled, inverse = 1 / value, 1 / (value + shift)
-            h, missed, slope = inverse, filled * shift * inverse, inverse * inverse
-            square, spread = value * slope, (value - 1) * slope
-        else:
-            assert self.eigenvalues is not None
-            values = arithmetic.array(self.eigenvalues[self.eigenvalues > 0])
-            mass = arithmetic.number(1) / len(self.eigenvalues)
-            filled = arithmetic.number(sp.Rational(len(values), len(self.eigenvalues)))
-            if np.any(ratio * filled > 1 + 1e-9):
-                raise InputError(
-                    f"this spectrum has too few zeros for gamma = {float(np.max(ratio)):g}: "
-                    f"F has rank at most p, so use gamma <= {float(1 / filled):g}"
-                )
-            inverse = 1 / (values + np.asarray(shift)[..., None])
-            kept, lost = values * inverse, np.asarray(shift)[..., None] * inverse
-            terms = (kept, lost, kept * inverse, kept * kept)
-            h, missed, slope, square = (np.asarray(mass * a.sum(axis=-1)) for a in terms)
-            near_one = np.asarray(arithmetic.real(h) > 0.5)[..., None]
-            about = (1 - filled + missed[..., None]) - lost, kept - h[..., None]
-            spread = mass * (np.where(near_one, *about) ** 2).sum(axis=-1) + (1 - filled) * h * h
-        traces = d_over_n * h, d_over_n * square, d_over_n * slope
-        below = Resolvent(*traces, h, 1 - filled + missed, spread, slope)
-        free = 1 - ratio * filled
-        return below, shift, free * (free > 5 * arithmetic.epsilon) + ratio * missed
+    def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
+        return None
+
+    def convenient_p(self, p: int, d: int) -> int:
+        return p
+
+    def check(self, d: int, p: int) -> None:
+        """Refuse a size at which F does not exist. p = 0 stands for the kernel limit."""
+
+    def draw(self, d: int, p: int, rng: np.random.Generator) -> np.ndarray:
+        return self.draw_wide(d, p, rng) if d <= p else self.draw_wide(p, d, rng).T
+
+
+class Hadamard(Projection):
+    """Exists where the larger of d and p is a power of two."""
+
+    def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
+        if p_over_d == np.inf:
+            return None
+        side = max(p_over_d, 1)
+        return round(2 ** max(np.rint(np.log2(near * side)), np.ceil(np.log2(least * side))) / side)
+
+    def convenient_p(self, p: int, d: int) -> int:
+        power = 2 ** round(np.log2(p))
+        return power if p > d and abs(power / p - 1) < DISTORTION / 2 else p
+
+    def check(self, d: int, p: int) -> None:
+        if p and max(d, p).bit_count() != 1:
+            raise InputError(
+                f"a Hadamard projection needs the larger of d and p to be a power of two, but "
+                f"d = {d} and p = {p}; leave d out to have it chosen, or use projection='fourier'"
+            )
+
+
+class GivenSpectrum(Projection):
+    """The user's eigenvalues, with random eigenvectors."""
+
+    spectrum: Empirical
+
+    def _quantiles(self, d: int) -> np.ndarray:
+        """d values that follow the spectrum, largest first."""
+        values = np.sort(self.spectrum.eigenvalues)[::-1]
+        return values[((np.arange(d) + 0.5) * len(values) / d).astype(int)]
+
+    def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
+        """A multiple of the list's length, unless that makes the fits far larger."""
+        length = len(self.spectrum.eigenvalues)
+        return length * int(np.ceil(near / length)) if length <= 4 * near else None
+
+    def check(self, d: int, p: int) -> None:
+        if not p:
+            raise InputError("kernel fits need a named projection; give a finite p_over_n")
+        given, values = self.spectrum.eigenvalues, self._quantiles(d)
+        if np.count_nonzero(values) > p + 1:
+            raise InputError(
+                f"this spectrum has too few zeros for d = {d} and p = {p}: F has rank at most p; "
+                "lower gamma"
+            )
+        if abs(values.mean() / given.mean() - 1) > DISTORTION:
+            raise InputError(
+                f"d = {d} eigenvalues cannot represent this spectrum; use a multiple of "
+                f"d = {len(given)}"
+            )
+
+    def draw(self, d: int, p: int, rng: np.random.Generator) -> np.ndarray:
+        rank = min(d, p)
+        roots = np.sqrt(self._quantiles(d)[:rank] / d)
+        return (self.draw_wide(rank, d, rng).T * roots) @ self.draw_wide(rank, p, rng)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GivenMatrix(Projection):
+    """The user's own F."""
+
+    matrix: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    def check(self, d: int, p: int) -> None:
+        if self.shape != (d, p):
+            raise InputError(
+                f"the given F is {self.shape[0]} x {self.shape[1]}, not {d} x {p}; "
+                "leave the sizes out"
+            )
+
+    def draw(self, d: int, p: int, rng: np.random.Generator) -> np.ndarray:
+        return self.matrix
+
+
+PROJECTIONS = {
+    named.name: named
+    for named in (
+        Projection("gaussian", MarchenkoPastur(), matrices.gaussian),
+        Projection("orthogonal", Orthogonal(), matrices.orthogonal),
+        Hadamard("hadamard", Orthogonal(), matrices.hadamard),
+        Projection("fourier", Orthogonal(), matrices.fourier),
+        Projection("rademacher", MarchenkoPastur(), matrices.rademacher, equal_columns=True),
+    )
+}
 
 
 def projection(spec: Any) -> Projection:
@@ -111,7 +149,7 @@ def projection(spec: Any) -> Projection:
                 f"unknown projection {spec!r}{hint}; use {', '.join(PROJECTIONS)}, "
                 "a matrix or a spectrum"
             )
-        return Projection(name, PROJECTIONS[name])
+        return PROJECTIONS[name]
     try:
         values = np.array(spec).astype(float, casting="same_kind")
     except (TypeError, ValueError):
@@ -127,18 +165,22 @@ def projection(spec: Any) -> Projection:
         d, p = values.shape
         spectrum = np.zeros(d)
         spectrum[: min(d, p)] = np.linalg.svd(values, compute_uv=False) ** 2 / p
-        return Projection("matrix", "empirical", values, _cleaned(spectrum))
+        return given(spectrum, values)
     if values.min() < -1e-10 or abs(values.mean() - 1) > 0.05:
         raise InputError(
             "the eigenvalues of F F^T / p must be non-negative with mean 1, but these have least "
             f"value {values.min():.3g} and mean {values.mean():.3g}; divide them by their mean"
         )
-    return Projection("spectrum", "empirical", None, _cleaned(values))
+    return given(values)
 
 
-def _cleaned(spectrum: np.ndarray) -> np.ndarray:
-    """Set to zero the eigenvalues that differ from it by rounding alone."""
-    return np.where(spectrum > 1e-14 * spectrum.max(), spectrum, 0.0)
+def given(eigenvalues: np.ndarray, matrix: np.ndarray | None = None) -> Projection:
+    """The user's spectrum or matrix. Differences that rounding could make are ignored."""
+    spectrum = Empirical(np.where(eigenvalues > 1e-14 * eigenvalues.max(), eigenvalues, 0.0))
+    if matrix is None:
+        return GivenSpectrum("spectrum", spectrum)
+    equal = bool(np.ptp(np.mean(matrix**2, axis=0)) < 1e-6)
+    return GivenMatrix("matrix", spectrum, equal_columns=equal, matrix=matrix)
 
 
 def _check_columns(matrix: np.ndarray) -> None:

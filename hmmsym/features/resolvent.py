@@ -1,93 +1,89 @@
-"""What one random layer does to df and h, in a form that loses no digits."""
+"""df, h and their slopes for a covariance whose eigenvalues are known."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import sympy as sp
 
 from hmmsym.numerics.arithmetic import Arithmetic, Array
+
+_BLOCK = 2**14  # terms of a spectral sum held at once; more would leave the processor's cache
+
+
+def shrinkage(eigenvalue: sp.Expr, penalty: sp.Expr) -> sp.Expr:
+    """The share of an eigenvector that a penalty leaves. df and h are weighted sums of it."""
+    return eigenvalue / (eigenvalue + penalty)
 
 
 class Resolvent(NamedTuple):
     """df, h and their slopes at the penalty w = alpha u, for a teacher with rho = 1.
 
     Traces are divided by n and not by p, so that the kernel limit is the plain value alpha = 0.
-    Primes are derivatives in w. Each field is non-negative, and is supplied as a sum of
-    non-negative terms: the differences that define some of them would cancel in floats.
+    `plain` defines the fields. Each is non-negative, and is computed as a sum of non-negative
+    terms, since the differences that define some of them would cancel in floats.
     """
 
     df: Array  #: df(u)/alpha
-    df2: Array  #: df + w df', the trace of the square
-    df_slope: Array  #: -df'
+    df2: Array  #: the trace of the square
+    df_slope: Array
     h: Array
-    unseen: Array  #: 1 - h
-    spread: Array  #: h + w h' - h**2
-    h_slope: Array  #: -h'
+    unseen: Array
+    spread: Array  #: the variance of the shrinkage along the teacher
+    h_slope: Array
 
+    @classmethod
+    def plain(cls, df: Any, h: Any, w: Any, slope: Callable[[Any], Any]) -> "Resolvent":
+        """The fields from two formulas, where `slope` differentiates in w."""
+        return cls(df, df + w * slope(df), -slope(df), h, 1 - h, h + w * slope(h) - h**2, -slope(h))
 
-def white(v: Array, d_over_n: Array) -> Resolvent:
-    """The latent vector itself, whose covariance is the identity, at the penalty v."""
-    kept = 1 / (1 + v)
-    square = kept * kept
-    trace = d_over_n * square
-    return Resolvent(d_over_n * kept, trace, trace, kept, v * kept, 0 * kept, square)
+    def weighted(self, traces: Array, seen: Array = 1, unseen: Array = 0) -> "Resolvent":
+        """With df multiplied by `traces`, and h by `seen`, which is 1 - `unseen`."""
+        return Resolvent(
+            df=traces * self.df,
+            df2=traces * self.df2,
+            df_slope=traces * self.df_slope,
+            h=seen * self.h,
+            unseen=unseen + seen * self.unseen,
+            spread=seen * (self.spread + unseen * self.h * self.h),
+            h_slope=seen * self.h_slope,
+        )
 
 
 @cache
-def _step(arithmetic: Arithmetic) -> Callable[..., Any]:
-    """Differentiate a layer's df and h, and write the results without subtraction."""
-    below = Resolvent(*sp.symbols("T T2 T1 k a s k1", positive=True))
-    w, alpha, star, total, v, room, pull, slack = sp.symbols("w al st S v c p q", positive=True)
-
-    def slope(e: sp.Expr) -> sp.Expr:
-        along_v = -below.df_slope * e.diff(below.df) - below.h_slope * e.diff(below.h)
-        return e.diff(total) + along_v * v * pull / total
-
-    df = below.df + (1 - alpha * below.df) * star / total
-    df_slope = sp.expand(-slope(df)).subs(below.df, (1 - room) / alpha)
-    df = below.df + room * star / total
-    df2 = df.subs(below.df, below.df2 + v * below.df_slope) - w * df_slope
-    spread = below.spread + v * below.h_slope + w * slope(below.h)
-
-    def positive(e: sp.Expr) -> sp.Expr:
-        e = e.subs(pull, pull / (pull + slack)) * (pull + slack) * total**2
-        terms = sp.collect(sp.expand(sp.cancel(e.subs(total, w + alpha * star))), below, sp.factor)
-        return terms.subs({w + alpha * star: total}).subs(pull + slack, 1) / total**2
-
-    fields = [df, positive(df2), positive(df_slope), positive(spread), -slope(below.h)]
-    return arithmetic.compile([*below, w, alpha, star, total, v, room, pull, slack], fields)
+def _compiled(arithmetic: Arithmetic) -> Callable[..., Any]:
+    value, w, alpha, inverse = sp.symbols("value w alpha inverse")
+    kept = shrinkage(alpha * value, w)
+    fields = Resolvent.plain(kept / alpha, kept, w, lambda e: e.diff(w))
+    products = [sp.factor(field).xreplace({alpha * value + w: 1 / inverse}) for field in fields]
+    return arithmetic.compile([value, w, alpha, inverse], products)
 
 
-def through_layer(
-    below: Resolvent,
-    *,
-    v: Array,
-    room: Array,
-    w: Array,
-    alpha: Array,
-    star: Array,
-    gaussian: bool,
-    arithmetic: Arithmetic,
+def one_eigenvalue(value: Array, w: Array, alpha: Array, arithmetic: Arithmetic) -> Resolvent:
+    """A covariance that is `value` times the identity, and sees the whole teacher."""
+    return Resolvent(*_compiled(arithmetic)(value, w, alpha, 1 / (alpha * value + w)))
+
+
+def spectral_sum(
+    values: Array, masses: Array, shares: Array, w: Array, alpha: Array, arithmetic: Arithmetic
 ) -> Resolvent:
-    """The resolvent above a layer, from the one `below` it at the penalty `v`.
+    """A covariance with these eigenvalues, weighted by `masses` in df and by `shares` in h.
 
-    Parameters
-    ----------
-    w, alpha, star
-        The penalty times alpha, the samples per unit of this layer, and its kappa_star**2.
-    room
-        1 - alpha * below.df: the share of the layer's units that the linear part leaves free.
-    gaussian
-        True if the weights are Gaussian, so that v * room is proportional to w + alpha * star.
-        False if `below` already holds the weights' spectrum, so that v alone is.
+    The shares add up to one: `Resolvent.weighted` puts in any part of the teacher that is unseen.
     """
-    # pull is d log v / d log(w + alpha * star), and slack is 1 - pull.
-    pull, slack = 1, 0
-    if gaussian:
-        rest = alpha * v * below.df_slope
-        pull, slack = room / (room + rest), rest / (room + rest)
-    df, df2, df_slope, spread, h_slope = _step(arithmetic)(
-        *below, w, alpha, star, w + alpha * star, v, room, pull, slack
-    )
-    return Resolvent(df, df2, df_slope, below.h, below.unseen, spread, h_slope)
+    w, alpha = np.broadcast_arrays(w, alpha)
+
+    def block(w: Array, alpha: Array) -> list[Array]:
+        each = one_eigenvalue(values, w[:, None], alpha[:, None], arithmetic)
+        h, unseen = each.h @ shares, each.unseen @ shares
+        # Deviations from the mean are taken in whichever of h and 1 - h is the smaller.
+        near_one = np.asarray(arithmetic.real(h) > 0.5, bool)[:, None]
+        deviation = np.where(near_one, unseen[:, None] - each.unseen, each.h - h[:, None])
+        traces = (each.df @ masses, each.df2 @ masses, each.df_slope @ masses)
+        return [*traces, h, unseen, deviation**2 @ shares, each.h_slope @ shares]
+
+    rows = max(1, _BLOCK // len(values))
+    starts = range(0, max(w.size, 1), rows)
+    blocks = [block(w.flat[k : k + rows], alpha.flat[k : k + rows]) for k in starts]
+    return Resolvent(*(np.concatenate(b).reshape(w.shape) for b in zip(*blocks, strict=True)))

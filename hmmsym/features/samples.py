@@ -1,7 +1,7 @@
-"""Reads samples, labels and feature maps, and measures their first two moments."""
+"""Reads the user's samples, labels and feature maps."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +11,6 @@ from hmmsym.errors import InputError
 FeatureMap = Callable[[np.ndarray], np.ndarray]
 
 _BLOCK = 2**23  # entries held at once
-
-
-class Moments(NamedTuple):
-    """Of features x and of k targets t, whose variances add up to `variance`."""
-
-    mean: np.ndarray
-    covariance: np.ndarray
-    cross: np.ndarray  #: the p x k covariance of x and t
-    target_mean: float
-    variance: float
-    samples: float  #: their number; infinite if the moments are exact
 
 
 def real_array(name: str, values: Any, *dimensions: int) -> np.ndarray:
@@ -102,35 +91,6 @@ def read_labels(values: np.ndarray, labels: str | None) -> tuple[np.ndarray, tup
             "pass labels='real' to regress on them"
         )
     return numbers, None
-
-
-def measure(batches: Iterable[tuple[np.ndarray, np.ndarray]]) -> Moments:
-    """Accumulate over batches of features and targets, about the first batch's mean."""
-    count, origin = 0, None
-    for X, targets in batches:
-        if origin is None:
-            origin, target_origin = X.mean(axis=0), targets.mean(axis=0)
-            total, target_total, variance = 0 * origin, 0 * target_origin, 0.0
-            square, cross = np.zeros((len(origin),) * 2), np.outer(total, target_total)
-        X, targets = X - origin, targets - target_origin
-        count += len(X)
-        total += X.sum(axis=0)
-        target_total += targets.sum(axis=0)
-        with np.errstate(all="ignore"):
-            square += X.T @ X
-            cross += X.T @ targets
-            variance += np.sum(targets**2)
-    if not (np.isfinite(square.trace()) and np.isfinite(variance)):
-        raise InputError("the squares of the data overflow; scale them to order 1")
-    mean, target_mean = total / count, target_total / count
-    return Moments(
-        origin + mean,
-        square / count - np.outer(mean, mean),
-        cross / count - np.outer(mean, target_mean),
-        float(np.mean(target_origin + target_mean)),
-        float(variance / count - target_mean @ target_mean),
-        count,
-    )
 
 
 def blocks(X: np.ndarray, targets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,9 +1,11 @@
 """df and h above a stack of Gaussian layers, with the penalties of all levels found together.
 
 Level l has a_l = n/p_l, the penalty w_l = a_l u_l and the trace T_l = df_l/a_l. With k = kappa_1**2
-and s = kappa_star**2 of layer l, the recursion is
+and s = kappa_star**2 of layer l, the recursion of `hmmsym.features.recursion` becomes
 
     T_l = T_(l-1) + s/(k w_(l-1)),      E_l = w_l/(k w_(l-1)),      a_l T_l + E_l = 1.
+
+It is written by hand here, so that nothing cancels. A test shows symbolically that the two agree.
 """
 
 from collections.abc import Sequence
@@ -12,22 +14,26 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmsym.errors import ConvergenceError
-from hmmsym.features.resolvent import Resolvent, through_layer, white
+from hmmsym.features.recursion import through_gaussian_weights, with_noise
+from hmmsym.features.resolvent import Resolvent, one_eigenvalue
+from hmmsym.features.spectra import latent_penalty
 from hmmsym.numerics.arithmetic import Arithmetic, Array
+
+_MOST_STEPS = 300  # of Newton's method; a step changes a penalty by a factor e or more if it must
 
 
 class Level(NamedTuple):
     """A layer's a = n/p, kappa_1**2 and kappa_star**2. The lowest level is white, of variance star.
 
-    With q the rank of the level below over this level's width, `share` is min(q, 1) and `crowding`
+    With q the rank of the level below over this level's width, `rank` is min(q, 1) and `excess`
     is a (1 - 1/max(q, 1)).
     """
 
     a: Array
     linear: Array
     star: Array
-    share: Array
-    crowding: Array
+    rank: Array
+    excess: Array
 
 
 def _guess(levels: Sequence[Level], w: Array, arithmetic: Arithmetic) -> list[Array]:
@@ -39,11 +45,8 @@ def _guess(levels: Sequence[Level], w: Array, arithmetic: Arithmetic) -> list[Ar
     for i in range(len(levels) - 1, 0, -1):
         a, linear, star, *_ = levels[i]
         unit = levels[i - 1].a * variances[i - 1]
-        shift = (found[0] + a * star) / (linear * unit)
-        gap = 1 - a / levels[i - 1].a - shift
-        above = arithmetic.real(gap) > 0
-        size = arithmetic["sqrt"](gap * gap + 4 * shift) + np.where(above, gap, -gap)
-        found.insert(0, unit * np.where(above, 2 * shift / size, size / 2))
+        z = (found[0] + a * star) / (linear * unit)
+        found.insert(0, unit * latent_penalty(z, a / levels[i - 1].a, arithmetic))
     return found
 
 
@@ -56,26 +59,26 @@ def _newton_steps(levels: Sequence[Level], w: list[Array], arithmetic: Arithmeti
     """
     a, variance = levels[0].a, levels[0].star
     total = w[0] + a * variance
-    trace, free = variance / total, w[0] / total
-    t0, t1, e0, e1 = 0, -trace * free, 0, free * a * trace
+    trace, complement = variance / total, w[0] / total
+    t0, t1, e0, e1 = 0, -trace * complement, 0, complement * a * trace
     links = []
     for level, below, own in zip(levels[1:], w, w[1:], strict=False):
-        a, linear, star, share, crowding = level
+        a, linear, star, rank, excess = level
         inverse = 1 / (linear * below)
         noise, passed = star * inverse, own * inverse
-        room = passed + a * noise
-        left, right = room + crowding * trace, 1 - share + share * free
-        crowding, share = crowding / left, share / right
-        pivot = room / left - crowding * t1 + share * e1
-        offset = (arithmetic["log"](left / right) + crowding * t0 - share * e0) / pivot
+        unused = passed + a * noise
+        left, right = unused + excess * trace, 1 - rank + rank * complement
+        excess, rank = excess / left, rank / right
+        pivot = unused / left - excess * t1 + rank * e1
+        offset = (arithmetic["log"](left / right) + excess * t0 - rank * e0) / pivot
         slope = passed / (left * pivot)
         links.append((offset, slope))
         if len(links) == len(levels) - 1:
             break
         trace, t1 = trace + noise, t1 - noise
         t0, t1 = t0 + t1 * offset, t1 * slope
-        if star != 0 or np.any(level.crowding != 0):
-            free, e0, e1 = passed, -passed * offset, passed * (1 - slope)
+        if star != 0 or np.any(level.excess != 0):
+            complement, e0, e1 = passed, -passed * offset, passed * (1 - slope)
         else:
             e0, e1 = e0 + e1 * offset, e1 * slope
     steps: list[Array] = [0]
@@ -87,12 +90,12 @@ def _newton_steps(levels: Sequence[Level], w: list[Array], arithmetic: Arithmeti
 def _penalties(levels: Sequence[Level], w: Array, arithmetic: Arithmetic) -> list[Array]:
     found = _guess(levels, w, arithmetic)
     tolerance = arithmetic.epsilon**0.5 / 10
-    for count in range(300):
+    for count in range(_MOST_STEPS):
         steps = np.array(_newton_steps(levels, found, arithmetic))
         size = abs(arithmetic.real(steps)).max(axis=0)
         # The equations are nearly piecewise linear in the logarithms, so full steps could cycle.
-        reach = max(8 / (1 + count / 10), 1)
-        factors = arithmetic["exp"](steps / np.maximum(size / reach, 1))
+        longest = max(8 / (1 + count / 10), 1)
+        factors = arithmetic["exp"](steps / np.maximum(size / longest, 1))
         found = [*(old * factor for old, factor in zip(found, factors, strict=False)), w]
         if not np.any(size > tolerance):
             return found
@@ -105,15 +108,11 @@ def through_stack(
     """The resolvent at the top. `signal` says whether the lowest level is the latent vector."""
     penalties = _penalties(levels, w, arithmetic)
     v = penalties[0] / (levels[0].a * levels[0].star)
-    found = white(v, 1 / levels[0].a)
-    if not signal:
-        found = found._replace(h=0 * v, unseen=0 * v + 1, h_slope=0 * v)
-    for (a, linear, star, *_), below, own in zip(
-        levels[1:], penalties, penalties[1:], strict=False
-    ):
-        room = (own + a * star) / (linear * below)
-        found = through_layer(
-            found, v=v, room=room, w=own, alpha=a, star=star, gaussian=True, arithmetic=arithmetic
-        )
-        v = own
+    seen = int(signal)
+    found = one_eigenvalue(1, v, 1, arithmetic).weighted(1 / levels[0].a, seen, 1 - seen)
+    for (a, linear, star, *_), below, w in zip(levels[1:], penalties, penalties[1:], strict=False):
+        total = w + a * star
+        unused = total / (linear * below)
+        part = through_gaussian_weights(found, v, penalty=total, unused=unused, alpha=a)
+        found, v = with_noise(part, w, a, star, arithmetic), w
     return found

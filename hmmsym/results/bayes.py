@@ -11,7 +11,7 @@ from scipy.special import expit, ndtr
 
 from hmmsym.arguments import require_values, unwrap
 from hmmsym.errors import InputError
-from hmmsym.features.base import RandomLayer
+from hmmsym.features.base import require_variance
 from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.problem import Problem
 from hmmsym.ratios import resolve
@@ -158,18 +158,19 @@ def bayes_error(problem: Problem, **ratios: Any) -> Any:
         Two ratios, as in `Model.solve`.
     """
     features = problem.features
-    if not isinstance(features, RandomLayer):
-        raise InputError("the Bayes-optimal error is known for one random layer; give activation=")
+    activation, projection = features.single_layer("the Bayes-optimal error")
     require_values(*features.free_symbols, problem.teacher.expr, problem.rho, problem.noise)
     channel, rho = _channel(problem), float(problem.rho)
-    linear, star = map(FLOAT.number, (features.kappas.k1**2, features.kappas.k_star_squared))
+    squares = activation.kappas.k1**2, activation.kappas.k_star_squared
+    require_variance(f"the activation {activation.name}", sum(squares))
+    linear, star = map(FLOAT.number, squares)
     found = resolve(fixed_gamma=features.gamma, **ratios)
 
     def at(gamma: float, n_over_d: float) -> float:
         def split(shift: float) -> tuple[float, float]:
             """The means of t/(t + shift) and of its complement."""
             values = np.array([[max(shift, 1e-200)], [1], [gamma]])
-            part = features.projection.linear_part(values[0], values[1], values[2], FLOAT)[0]
+            part = projection.spectrum.linear_part(values[0], values[1], values[2], FLOAT).resolvent
             return part.h[0], part.unseen[0] if part.unseen[0] > 1e-90 else 0.0
 
         shift = gamma * star / linear

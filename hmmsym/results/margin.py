@@ -2,25 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
-from hmmsym.arguments import Columns, broadcast, instance, numbers, positive, unwrap
+from hmmsym.arguments import Columns, broadcast, numbers, positive, unwrap
 from hmmsym.errors import InputError
-from hmmsym.features.base import RandomLayer
 from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.results._labels import labels, legendre, normal_rule, refine
+from hmmsym.solution import Solution
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import stable
 from hmmsym.symbolic.symbols import x, y
-
-if TYPE_CHECKING:
-    from hmmsym.model import Model
-    from hmmsym.solution import Solution
 
 _STEPS = np.array([-9, -6, -4, -2, 0, 2, 4, 6, 9])
 
@@ -36,23 +32,29 @@ class MarginBound(Columns):
     confidence: Any  #: sqrt(log(1/delta)/(2n))
 
 
-def _loss_slopes(model: "Model") -> tuple[dict[int, Callable[[Array], Array]], list[float]]:
+def _model_of(solution: Solution) -> Any:
+    if not isinstance(solution, Solution):
+        raise InputError(f"solution must be an hs.Solution, not {type(solution).__name__}")
+    return solution.model
+
+
+def _loss_slopes(loss: sp.Expr) -> tuple[dict[int, Callable[[Array], Array]], list[float]]:
     """For each label, the right-hand slope of the loss in the margin; and the loss's kinks."""
     slopes, kinks = {}, []
     for label in (1, -1):
-        parts = pieces(model.loss.expr.subs({x: label * x, y: label}, simultaneous=True), x)
+        parts = pieces(loss.subs({x: label * x, y: label}, simultaneous=True), x)
         kinks += [float(part.hi) for part in parts[:-1]]
         branches = [(stable(part.expr).diff(x), x < part.hi) for part in parts]
         slopes[label] = FLOAT.function([x], sp.Piecewise(*branches))
     return slopes, kinks
 
 
-def _distributions(solution: "Solution") -> tuple[list[Callable[[Array], Array]], list[float]]:
+def _distributions(solution: Solution) -> tuple[list[Callable[[Array], Array]], list[float]]:
     """P(y eta <= t) at each point of a solution, and the margins that may hold an atom.
 
     eta is an increasing function of omega, so y eta <= t exactly when y omega <= t + V l'(t).
     """
-    model = solution.model
+    model = _model_of(solution)
     if not model.teacher.binary:
         raise InputError("margins need labels +-1; use a teacher such as 'sign' or 'logit'")
     fields = (solution.V, solution.Q, solution.M, solution.intercept)
@@ -62,7 +64,7 @@ def _distributions(solution: "Solution") -> tuple[list[Callable[[Array], Array]]
             "margins need a finite solution at every point; use lam > 0, or the hinge loss at lam=0"
         )
     variance = model.rho + model.noise
-    law, (slopes, kinks) = labels(model.teacher.expr, variance), _loss_slopes(model)
+    law, (slopes, kinks) = labels(model.teacher.expr, variance), _loss_slopes(model.loss.expr)
     grid = np.unique(np.clip([*np.arange(-9, 10), *law.edges, *law.breaks], -9, 9))
 
     def distribution(V: float, Q: float, M: float, b: float) -> Callable[[Array], Array]:
@@ -92,12 +94,11 @@ def _distributions(solution: "Solution") -> tuple[list[Callable[[Array], Array]]
     return [distribution(*point) for point in points], kinks
 
 
-def margin_distribution(solution: "Solution", *, margin: Any) -> Any:
+def margin_distribution(solution: Solution, *, margin: Any) -> Any:
     """P(y eta <= margin): the share of training samples at or below each margin.
 
     The result has the solution's shape followed by the margin's.
     """
-    instance("solution", solution, "Solution")
     margins = numbers("margin", margin)
     if not np.isfinite(margins).all():
         raise InputError("margin must be finite")
@@ -132,7 +133,7 @@ def _best_margin(share: Any, integral: Any, top: float, complexity: float) -> fl
 
 
 def margin_bound(
-    solution: "Solution", *, margin: Any = None, n: Any = np.inf, delta: Any = 0.05
+    solution: Solution, *, margin: Any = None, n: Any = np.inf, delta: Any = 0.05
 ) -> MarginBound:
     """test error <= E clip(1 - y eta/m, 0, 1) + 2 R/m + sqrt(log(1/delta)/(2n)).
 
@@ -150,10 +151,8 @@ def margin_bound(
     n, delta
         The bound holds with probability 1 - delta over n samples.
     """
-    instance("solution", solution, "Solution")
-    model = solution.model
-    if not isinstance(model.features, RandomLayer):
-        raise InputError("the margin bound is written for one random layer; give activation=")
+    model = _model_of(solution)
+    activation, _ = model.features.single_layer("the margin bound")
     shares, kinks = _distributions(solution)
     if pieces(model.readout, x) != pieces(sp.sign(x), x):
         raise InputError("the margin bound is for the read-out sign(x); leave readout= unset")
@@ -169,7 +168,7 @@ def margin_bound(
     if chance.max() >= 1:
         raise InputError(f"delta is a probability and must be below 1, not {chance.max():g}")
     norms = np.asarray(solution.q_w / solution.alpha, dtype=float).ravel()
-    complexities = np.sqrt(norms * float(model.features.kappas.second_moment))
+    complexities = np.sqrt(norms * float(activation.kappas.second_moment))
     scales = np.sqrt(np.asarray(solution.Q, dtype=float)).ravel() + 1e-12
     ramps = [_ramp(share, kinks, scale) for share, scale in zip(shares, scales, strict=True)]
 

@@ -11,9 +11,10 @@ from hmmsym.arguments import broadcast, positive, unwrap
 from hmmsym.definitions.activations import activation
 from hmmsym.definitions.losses import loss
 from hmmsym.display.steps import Derivation, Step
-from hmmsym.features.base import RandomLayer
+from hmmsym.features.layer import RandomLayer
 from hmmsym.features.projections import projection
 from hmmsym.numerics.arithmetic import FLOAT
+from hmmsym.numerics.quadratic import positive_root
 from hmmsym.symbolic import symbols as s
 from hmmsym.theory.theorem import Psi, hat_equations, overlap_equations
 
@@ -117,6 +118,24 @@ def _plain() -> tuple[list[tuple[sp.Expr, sp.Expr]], sp.Expr, sp.Expr]:
     return rows[-2:], penalty, sp.factor(error - s.Delta)
 
 
+def marchenko_pastur(m: sp.Expr, tau: sp.Expr) -> sp.Expr:
+    """The textbook's equation for m, the mean of 1/(t + tau) over the sample covariance."""
+    return tau * m**2 / s.alpha + (1 - 1 / s.alpha + tau) * m - 1
+
+
+def textbook(m: sp.Expr, slope: sp.Expr, tau: sp.Expr) -> sp.Expr:
+    """The textbook's risk, bias plus variance, in m and its slope at tau = lam/alpha."""
+    return -s.rho * tau**2 * slope + s.Delta * (m + tau * slope) / s.alpha
+
+
+def textbook_error(alpha: float, *, lam: float, noise: float) -> float:
+    """The test error at rho = 1 from those two alone, with no use of the potential."""
+    m, tau = sp.symbols("m tau")
+    at = {s.alpha: alpha, tau: lam / alpha, s.Delta: noise, s.rho: 1}
+    root = max(sp.solve(marchenko_pastur(m, tau), m), key=lambda r: r.subs(at))
+    return noise + float(textbook(root, root.diff(tau), tau).subs(at))
+
+
 @cache
 def derivation() -> Derivation:
     """From the main theorem to the textbook formula for ridge regression with no feature map."""
@@ -125,13 +144,6 @@ def derivation() -> Derivation:
     quadratic = sp.Poly(sp.numer(sp.together(penalty - s.lam)), s.u)
     a, b, c = quadratic.all_coeffs()
     root = (sp.sqrt(b**2 - 4 * a * c) - b) / (2 * a)
-
-    # The textbook's definitions: the Marchenko-Pastur transform at -tau, and the risk in it.
-    def marchenko_pastur(value: sp.Expr, at: sp.Expr) -> sp.Expr:
-        return at * value**2 / s.alpha + (1 - 1 / s.alpha + at) * value - 1
-
-    def textbook(value: sp.Expr, slope: sp.Expr, at: sp.Expr) -> sp.Expr:
-        return -s.rho * at**2 * slope + s.Delta * (value + at * slope) / s.alpha
 
     shift = sp.factor(penalty / s.alpha)
     roots = sp.solve(marchenko_pastur(R, shift), R)
@@ -202,9 +214,8 @@ def plain_ridge(alpha: Any, *, lam: Any, noise: Any = 0, rho: Any = 1) -> Any:
     named |= {"noise": positive("noise", noise, zero=True), "rho": positive("rho", rho)}
     ratio, penalty, variance, signal = broadcast(named).values()
     with np.errstate(all="ignore"):
-        linear = ratio - 1 - penalty
-        size = abs(linear) + np.hypot(linear, 2 * np.sqrt(ratio * penalty))
-        u = np.where(linear > 0, 2 * penalty / size, size / (2 * ratio))
+        scale = 1 + ratio + penalty  # so that no square overflows
+        u = positive_root(ratio / scale, (ratio - 1 - penalty) / scale, -penalty / scale)
         risk = _compiled_risk()(ratio, ratio - 1, u, variance, signal)
     at_peak = np.where(variance > 0, np.inf, 0)
     return unwrap(variance + np.where((ratio == 1) & (penalty == 0), at_peak, risk))

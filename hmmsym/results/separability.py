@@ -11,7 +11,6 @@ from scipy.optimize import brentq
 
 from hmmsym.arguments import broadcast, numbers, positive, require_values, unwrap
 from hmmsym.errors import ConvergenceError, InputError
-from hmmsym.features.base import RandomLayer
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.problem import Problem
 from hmmsym.results._labels import Labels, around, labels
@@ -156,9 +155,7 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
         found = [threshold(value) for value in values.flat]
     else:
         values = positive("n_over_d", n_over_d)
-        features = problem.features
-        spectrum = features.projection.eigenvalues if isinstance(features, RandomLayer) else None
-        most = np.inf if spectrum is None else len(spectrum) / np.count_nonzero(spectrum)
+        most = problem.features.largest_gamma
         found = [_at_samples(threshold, value, most) for value in values.flat]
     return unwrap(np.reshape(found, values.shape))
 

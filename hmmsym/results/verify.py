@@ -51,7 +51,7 @@ def _plain_ridge() -> Iterator[Check]:
     yield _identity("plain ridge: symbolic difference", ridge.derivation()[-2], source)
     model = _without_features(loss="square", teacher="linear", noise=0.25)
     ours = model.solve(alpha=1.5, gamma=1, lam=0.1).test_error
-    other = ridge.plain_ridge(1.5, lam=0.1, noise=0.25)
+    other = ridge.textbook_error(1.5, lam=0.1, noise=0.25)
     yield Check("plain ridge: test error", ours, other, 9, source)
 
 

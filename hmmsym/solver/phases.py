@@ -13,7 +13,7 @@ import numpy as np
 
 from hmmsym.definitions.activations import activation
 from hmmsym.errors import InputError
-from hmmsym.features.base import RandomLayer
+from hmmsym.features.layer import RandomLayer
 from hmmsym.features.projections import projection
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic
 from hmmsym.problem import Problem

@@ -8,7 +8,8 @@ import sympy as sp
 
 from hmmsym.display import typeset
 from hmmsym.errors import InputError
-from hmmsym.features.base import Features, RandomLayer
+from hmmsym.features.base import Features
+from hmmsym.features.layer import RandomLayer
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.symbols import M, Q, V, V_hat, gamma, kappa1, kappa_star, m_hat, q_hat, u, z
 from hmmsym.theory.channel import Channel

@@ -13,6 +13,7 @@ from hmmsym.definitions.losses import LOSSES
 from hmmsym.definitions.teachers import TEACHERS
 from hmmsym.experiments.simulate import plan
 from hmmsym.features.projections import PROJECTIONS
+from hmmsym.problem import problem_of
 from tests.fits import FIELDS, agree
 
 POINT = {"alpha": 2, "gamma": 0.5, "lam": 0.1}
@@ -180,7 +181,8 @@ def test_progress_goes_to_standard_error(capsys):
 def test_chosen_sizes_keep_the_ratios(projection):
     alpha, gamma = 10 ** np.random.default_rng(0).uniform(-1, 1, (2, 200))
     sizes = plan(
-        hs.Model("erf", projection=projection),
+        problem_of(hs.Model("erf", projection=projection)),
+        seeds=1,
         lam=1,
         d=None,
         two_ratios={"alpha": alpha, "gamma": gamma},

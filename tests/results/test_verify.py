@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hmmsym as hs
-from hmmsym.features import base as features
+from hmmsym.features import layer as features
 from hmmsym.results import mei_montanari, rademacher, verify
 from hmmsym.results.report import Check
 
@@ -34,13 +34,13 @@ def test_a_slip_in_their_polynomial_fails(monkeypatch):
 
 
 def test_a_slip_in_our_features_fails(monkeypatch):
-    right = features.through_layer
+    right = features.with_noise
 
     def wrong(*args, **kwargs):
         found = right(*args, **kwargs)
         return found._replace(df2=found.df2 * 1.000001)
 
-    monkeypatch.setattr(features, "through_layer", wrong)
+    monkeypatch.setattr(features, "with_noise", wrong)
     assert failures(monkeypatch, "plain ridge") == {"plain ridge: test error"}
 
 

@@ -12,7 +12,7 @@ from hmmsym.definitions.losses import loss
 from hmmsym.definitions.teachers import readout, teacher
 from hmmsym.display.steps import Derivation, Step
 from hmmsym.errors import InputError
-from hmmsym.features.base import RandomLayer
+from hmmsym.features.layer import RandomLayer
 from hmmsym.features.projections import projection
 from hmmsym.model import Model
 from hmmsym.symbolic import symbols as s

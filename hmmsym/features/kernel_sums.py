@@ -1,6 +1,7 @@
 """A kernel with no closed form, in floats: its Hermite series, or quadrature where that is slow."""
 
 from collections.abc import Iterable
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from hmmsym.symbolic.probing import frozen, hazards, regular_pieces
 from hmmsym.symbolic.symbols import x
 
 _TOLERANCE = 1e-12  # of K(1)
+_MEAN_TOLERANCE = 1e-6  # of E|σ|, far below the scatter of any fit that is centred by it
 _TERMS = 2048
+_HALVINGS = 8
 _ORDERS = (16, 24)  # nodes to a panel; the two results must agree
 
 
@@ -35,7 +38,7 @@ def _graded(points: Iterable[float], finest: float) -> Any:
 
 
 class KernelSums:
-    """Evaluates K(r) = E σ(a) σ(b) for |r| < 1."""
+    """Evaluates K(r) = E σ(a) σ(b) for |r| < 1, and the mean of σ at any scale."""
 
     def __init__(self, sigma: sp.Expr) -> None:
         self.name, self.power = str(sigma), float(average(sigma**2, x).value)
@@ -52,10 +55,12 @@ class KernelSums:
         grid = np.arange(-37.0, 38) + np.euler_gamma
         mass = np.nan_to_num(abs(self.sigma(grid)) * np.exp(-(grid**2) / 4))
         self.reach = min(37.0, 2 + abs(grid[mass >= 1e-13 * mass.max()]).max())
-        coarse, self.squares = map(self._hermite_squares, _ORDERS)
-        self.series_holds = abs(coarse - self.squares).sum() <= _TOLERANCE * self.power
-        # What the series lacks at r = 1 after each term, which bounds what it lacks elsewhere.
-        self.tails = np.maximum(self.power - np.cumsum(self.squares), 0)
+
+    @cached_property
+    def _series(self) -> Any:
+        """The squared Hermite coefficients, or none if the two rules disagree on them."""
+        coarse, fine = map(self._hermite_squares, _ORDERS)
+        return fine if abs(coarse - fine).sum() <= _TOLERANCE * self.power else fine[:0]
 
     def _edges(self, width: float, extra: Any) -> Any:
         grid = np.linspace(-self.reach, self.reach, int(2 * self.reach / width) + 1)
@@ -96,13 +101,31 @@ class KernelSums:
             coarse = fine
         raise ConvergenceError(f"the kernel of {self.name} did not converge at r = {r}")
 
+    def means(self, scales: Any) -> Any:
+        """E σ(s z) for each scale s, on panels split at the kinks and halved until it settles."""
+        scales, coarse = np.maximum(scales, _TOLERANCE)[:, None], np.inf
+        for width in 0.5 ** np.arange(_HALVINGS):
+            edges = self._edges(width, _graded(self.points, self.finest) / scales)
+            z, weights = _nodes(edges, _ORDERS[0])
+            terms = self._weighted(scales * z, weights)
+            fine = terms.sum(axis=1)
+            if np.all(abs(fine - coarse) <= _MEAN_TOLERANCE * abs(terms).sum(axis=1).max()):
+                return fine
+            coarse = fine
+        raise ConvergenceError(f"the mean of {self.name} did not converge; use equivalent=True")
+
     def __call__(self, r: Any) -> Any:
-        result, left = np.empty(r.shape), np.ones(r.shape, bool)
-        for terms in 2 ** np.arange(4, _TERMS.bit_length()) if self.series_holds else ():
-            now = left & (self.tails[terms - 1] * abs(r) ** terms <= _TOLERANCE * self.power / 10)
+        result, left, squares = np.empty(r.shape), np.ones(r.shape, bool), self._series
+        # What the series lacks at r = 1 after each term, which bounds what it lacks elsewhere.
+        tails = np.maximum(self.power - np.cumsum(squares), 0)
+        for terms in 2 ** np.arange(4, len(squares).bit_length()):
+            now = left & (tails[terms - 1] * abs(r) ** terms <= _TOLERANCE * self.power / 10)
             if now.any():
-                result[now] = np.polynomial.polynomial.polyval(r[now], self.squares[:terms])
+                result[now] = np.polynomial.polynomial.polyval(r[now], squares[:terms])
             left &= ~now
         distinct, places = np.unique(r[left], return_inverse=True)
         result[left] = np.array([self._confirmed(value) for value in distinct])[places]
         return result
+
+
+kernel_sums = lru_cache(maxsize=256)(KernelSums)

@@ -1,0 +1,153 @@
+"""One random layer, the features of the main theorem."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.definitions.activations import Activation, Kappas
+from hmmsym.features.base import Features, StepParts, bends, equal, require_variance
+from hmmsym.features.network import Network
+from hmmsym.features.projections import Projection
+from hmmsym.features.recursion import NO_LINEAR_PART, layer_df, layer_h, with_noise
+from hmmsym.features.resolvent import Resolvent
+from hmmsym.features.sampling import Request, Sizes
+from hmmsym.numerics.arithmetic import Arithmetic, Array
+from hmmsym.symbolic import symbols as s
+from hmmsym.symbolic.special import phi
+
+
+def stieltjes_argument(gamma: Any, u: Any, star: Any, linear: Any) -> Any:
+    """z: the penalty and the noise, in the units of the eigenvalues of F F^T / p."""
+    return gamma * (u + star) / linear
+
+
+@dataclass(frozen=True, eq=False)
+class RandomLayer(Features):
+    """x = sigma(F^T c / sqrt(d))."""
+
+    activation: Activation
+    projection: Projection
+
+    def __str__(self) -> str:
+        return f"{self.activation.name} features, {self.projection.name} projection"
+
+    def _repr_latex_(self) -> str:
+        return self.activation._repr_latex_()
+
+    def single_layer(self, what: str) -> tuple[Activation, Projection]:
+        return self.activation, self.projection
+
+    @property
+    def typed(self) -> tuple[Any, ...]:
+        return (self.activation.name,)
+
+    @property
+    def kappas(self) -> Kappas:
+        return self.activation.kappas
+
+    @property
+    def shape(self) -> tuple[int, int] | None:
+        return self.projection.shape
+
+    @property
+    def largest_gamma(self) -> float:
+        return self.projection.spectrum.largest_gamma
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return self.activation.expr.free_symbols - {s.x}
+
+    @property
+    def uncentred(self) -> bool:
+        return bool(self.kappas.k0 != 0)
+
+    @cached_property
+    def uneven_means(self) -> bool:
+        return not self.projection.equal_columns and bends(self.activation, self.kappas)
+
+    def centred(self) -> "RandomLayer":
+        return RandomLayer(self.activation.centred(), self.projection)
+
+    def equations(self) -> list[sp.Eq]:
+        k, g, star = sp.Symbol("k"), sp.Function("g")(-s.z), s.kappa_star**2
+        if self.kappas.k1 == 0:
+            return equal({s.df(s.u): layer_df(0, star, s.u), s.h(s.u): layer_h(0)})
+        return equal(
+            {
+                s.z: stieltjes_argument(s.gamma, s.u, star, s.kappa1**2),
+                g: self.projection.stieltjes(),
+                k: 1 - s.z * g,
+                s.df(s.u): layer_df(s.gamma * k, star, s.u),
+                s.h(s.u): layer_h(k),
+            }
+        )
+
+    def _values(self) -> list[sp.Eq]:
+        return equal({s.kappa1: self.kappas.k1, s.kappa_star**2: self.kappas.k_star_squared})
+
+    def definitions(self) -> list[sp.Eq]:
+        return self._values() + self.equations()
+
+    def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
+        return self.projection.spectrum.tables()
+
+    def steps(self) -> list[StepParts]:
+        sigma, kappas = sp.Function("sigma")(s.x), self.kappas
+
+        def mean(integrand: sp.Expr) -> sp.Expr:
+            return sp.Integral(integrand * phi(s.x), (s.x, -sp.oo, sp.oo))
+
+        rest = mean(sigma**2) - s.kappa0**2 - s.kappa1**2
+        values = equal({sigma: self.activation.expr, s.kappa0: kappas.k0}) + self._values()
+        return [
+            (
+                "Three numbers for the activation",
+                "By Gaussian equivalence a feature acts as its mean, its linear part and "
+                "independent noise of the remaining variance.",
+                equal({s.kappa0: mean(sigma), s.kappa1: mean(s.x * sigma), s.kappa_star**2: rest}),
+            ),
+            (
+                "Their values",
+                "The Gaussian means are taken on each smooth piece of the activation"
+                + ("." if kappas.closed_form else "; those with no closed form stay integrals."),
+                [*values, *kappas.conditions],
+            ),
+            (
+                "Two functions for the features",
+                "The features' covariance enters only through the degrees of freedom $df$ and the "
+                "explained signal $h$ at an effective penalty $u$.",
+                self.equations(),
+            ),
+        ]
+
+    @cached_property
+    def _squares(self) -> tuple[sp.Expr, sp.Expr]:
+        """kappa_1**2 and kappa_star**2, if they are of a size to compute with."""
+        linear, star = self.kappas.k1**2, self.kappas.k_star_squared
+        require_variance(f"the activation {self.activation.name}", linear + star)
+        return linear, star
+
+    def evaluate(
+        self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
+    ) -> Resolvent:
+        linear, star = map(arithmetic.number, self._squares)
+        part = NO_LINEAR_PART
+        if linear != 0:
+            z = stieltjes_argument(d_over_n, w, alpha * star, linear)  # alpha moved into the sum
+            part = self.projection.spectrum.linear_part(z, alpha, d_over_n, arithmetic)
+        return with_noise(part, w, alpha, star, arithmetic)
+
+    def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
+        return self.projection.convenient_d(near, least, p_over_d)
+
+    def convenient_p(self, p: int, d: int) -> int:
+        return self.projection.convenient_p(p, d)
+
+    def check_sizes(self, sizes: Sizes) -> None:
+        self.projection.check(sizes.d, sizes.p)
+
+    def sampler(self, request: Request) -> Network:
+        return Network(request, self.projection, [(self.activation, self.kappas)])

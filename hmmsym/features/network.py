@@ -1,0 +1,113 @@
+"""Samples from random layers of finite width."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.definitions.activations import Activation, Kappas
+from hmmsym.features.kernel import Kernel
+from hmmsym.features.kernel_sums import kernel_sums
+from hmmsym.features.projections import Projection
+from hmmsym.features.sampling import Batch, Request, Sampler
+from hmmsym.numerics.arithmetic import FLOAT
+from hmmsym.symbolic.properties import is_odd
+from hmmsym.symbolic.symbols import x
+
+_SCALES = 40  # at which a unit's mean is integrated; between them it is nearly linear in the scale
+_INPUTS = 200  # whose pairs give the mean of a kernel
+
+
+@lru_cache(maxsize=256)
+def _function(sigma: sp.Expr) -> Any:
+    return FLOAT.function([x], sigma)
+
+
+def _numbers(kappas: Kappas) -> tuple[float, float, float]:
+    k0, k1, star = map(FLOAT.number, (kappas.k0, kappas.k1, kappas.k_star_squared))
+    return k0, k1, np.sqrt(star)
+
+
+class Network(Sampler):
+    """Gaussian latent vectors through random layers, or through their Gaussian equivalents.
+
+    `variance` is that of the last layer's input. In the kernel limit that layer has no weights.
+    """
+
+    def __init__(
+        self,
+        request: Request,
+        projection: Projection,
+        layers: Sequence[tuple[Activation, Kappas]],
+        variance: float = 1.0,
+    ) -> None:
+        self.request, self.layers, self.variance = request, layers, variance
+        sizes = request.sizes
+        self.theta = request.teacher()
+        widths = [width for width in (sizes.d, *sizes.hidden, sizes.p) if width]
+        self.weights = [
+            projection.draw(below, above, request.rng) / np.sqrt(below)
+            for below, above in zip(widths, widths[1:], strict=False)
+        ]
+        self.mean = _numbers(layers[-1][1])[0]
+        self.offsets = self._offsets()
+
+    def _offsets(self) -> list[np.ndarray]:
+        """The means that remain in the units of the layers that should be centred.
+
+        A unit's input variance is off by order 1/sqrt(d), and so is its mean unless the activation
+        is odd. Together those means have a norm of order 1, and would act as part of an intercept.
+        """
+        centred = self.layers if self.request.centred else self.layers[:-1]
+        layers = list(zip(self.weights, centred, strict=False))
+        found = [np.zeros(weights.shape[1]) for weights in self.weights]
+        if self.request.equivalent or all(is_odd(sigma.expr) for _, (sigma, _) in layers):
+            return found
+        covariance = np.eye(self.request.sizes.d)
+        for i, (weights, (sigma, kappas)) in enumerate(layers):
+            product = covariance @ weights
+            scales = np.sqrt(np.sum(weights * product, axis=0))
+            nodes = np.linspace(scales.min(), scales.max(), _SCALES)
+            found[i] = np.interp(scales, nodes, kernel_sums(sigma.expr).means(nodes))
+            if i + 1 < len(layers):
+                _, k1, star = _numbers(kappas)
+                covariance = k1**2 * weights.T @ product + star**2 * np.eye(len(scales))
+        return found
+
+    def sample(self, n: int) -> Batch:
+        """In the kernel limit, X holds the last layer's inputs, scaled to length 1."""
+        rng, sizes = self.request.rng, self.request.sizes
+        X = rng.standard_normal((n, sizes.d))
+        nu = X @ self.theta
+        layers = zip(self.weights, self.offsets, self.layers, strict=False)
+        for weights, offsets, (sigma, kappas) in layers:
+            if self.request.equivalent:
+                k0, k1, star = _numbers(kappas)
+                X = k0 + k1 * (X @ weights) + star * rng.standard_normal((n, weights.shape[1]))
+            else:
+                X = _function(sigma.expr)(X @ weights)
+                X -= offsets
+        if not sizes.p:
+            X /= np.linalg.norm(X, axis=1, keepdims=True) + 1e-300
+        return Batch(X, nu)
+
+    def kernel(self, X: np.ndarray, others: np.ndarray) -> np.ndarray:
+        r = np.clip(X @ others.T, -1, 1)
+        sigma, kappas = self.layers[-1]
+        k0, k1, star = _numbers(kappas)
+        if self.request.equivalent:
+            values = k0**2 + k1**2 * self.variance * r
+        else:
+            deviation = sp.sqrt(sp.Rational(f"{self.variance:.12g}"))
+            kernel = Kernel(Activation(sigma.name, sigma.expr.xreplace({x: x * deviation})))
+            values = kernel(r)
+            if self.request.centred and len(others) > 1:
+                # The even part has a mean of order 1/d, which n samples would use as an intercept.
+                pairs = np.clip(others[:_INPUTS] @ others[:_INPUTS].T, -1, 1)
+                pairs = pairs[np.triu_indices(len(pairs), 1)]
+                values -= np.mean(kernel(pairs) + kernel(-pairs)) / 2
+        if X is others:
+            np.fill_diagonal(values, k0**2 + k1**2 * self.variance + star**2)
+        return values

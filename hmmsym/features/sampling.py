@@ -1,0 +1,98 @@
+"""What every kind of features needs in order to give samples: sizes, their limits, a sampler."""
+
+import os
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hmmsym.arguments import whole
+from hmmsym.errors import InputError
+
+MAX_SIZE = 10**9
+"""The most samples, features or dimensions: one vector of them takes 8 GB."""
+
+DISTORTION = 0.02
+"""The most by which rounding to whole sizes may change a ratio."""
+
+
+def count(name: str, value: Any, least: int = 1, most: int = MAX_SIZE) -> int:
+    """Read a whole number that decides how much is drawn."""
+    if whole(name, value, least) > most:
+        raise InputError(f"{name} must be at most {most:,}; lower it")
+    return int(value)
+
+
+def memory() -> float:
+    """The bytes that may be used: most of the machine's, or of its container's."""
+    total = 8e9
+    with suppress(AttributeError, ValueError, OSError):
+        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(ValueError, OSError):
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return 0.8 * total
+
+
+def require_memory(what: str, floats: float, remedy: str) -> None:
+    """Refuse to hold more `floats` than fit, counting temporary arrays."""
+    if 8 * floats > memory():
+        raise InputError(
+            f"{what} needs about {8 * floats / 1e9:.3g} GB of memory, and there are "
+            f"{memory() / 1e9:.3g}; {remedy}"
+        )
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """n samples, p features (0 stands for the kernel limit), d dimensions, and inner widths."""
+
+    n: int
+    p: int
+    d: int
+    hidden: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return f"n = {self.n}, p = {self.p or 'inf'}, d = {self.d}"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a sampler is asked for."""
+
+    sizes: Sizes
+    rng: np.random.Generator
+    rho: float  #: the variance of the teacher's field
+    centred: bool = False  #: whether every unit is to lose its own mean
+    equivalent: bool = False  #: whether to draw the Gaussian equivalent of the features
+
+    def teacher(self) -> np.ndarray:
+        """Draw theta0/sqrt(d), uniform on the sphere of radius sqrt(rho)."""
+        theta = self.rng.standard_normal(self.sizes.d)
+        return theta * np.sqrt(self.rho) / np.linalg.norm(theta)
+
+
+class Batch(NamedTuple):
+    """Features in rows, the teacher's field on each, and any labels that came with them."""
+
+    X: np.ndarray
+    nu: np.ndarray
+    y: Any = None
+
+
+class Sampler(ABC):
+    """One draw of the teacher and the feature map, from which samples are taken."""
+
+    mean: np.ndarray | float = 0.0  #: of each feature
+    omits_mean = False  #: if True, a fit must add the intercept that the features' mean would give
+    remaining = np.inf  #: how many more samples there are
+
+    @abstractmethod
+    def sample(self, n: int) -> Batch:
+        """n samples that have not been seen."""
+
+    def kernel(self, X: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """x.x'/p as p -> inf, between each row of `X` and each of `others`."""
+        raise InputError("these features have no kernel to fit with; give a finite p_over_n")

@@ -1,0 +1,158 @@
+"""The laws of the eigenvalues t of F F^T / p. Each is stated once, to be shown and to be run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.errors import InputError
+from hmmsym.features.recursion import LinearPart, through_gaussian_weights
+from hmmsym.features.resolvent import Resolvent, one_eigenvalue, shrinkage, spectral_sum
+from hmmsym.numerics.arithmetic import Arithmetic, Array
+from hmmsym.numerics.quadratic import positive_root
+from hmmsym.symbolic import symbols as s
+
+_ROUNDINGS = 8  # in a product of ratios; a square F is singular or not by the last of them
+_RANK_TOLERANCE = 1e-9  # on a gamma that the user gave as the largest that a spectrum allows
+_t = sp.IndexedBase("t")
+
+
+def marchenko_pastur(g: sp.Expr) -> sp.Expr:
+    """For a Gaussian F, g(-z) is the positive root of this."""
+    return s.gamma * s.z * g**2 + (s.z + 1 - s.gamma) * g - 1
+
+
+def orthogonal() -> tuple[sp.Expr, sp.Expr]:
+    """For an orthogonal F, the one eigenvalue that is not zero, and its mass."""
+    value = sp.Piecewise((1, s.gamma <= 1), (s.gamma, True))
+    return value, 1 / value
+
+
+def _transform(t: Any) -> sp.Expr:
+    """g(-z) of a single eigenvalue, which is 1/(t + z)."""
+    value = sp.Dummy()
+    return sp.factor((1 - shrinkage(value, s.z)) / s.z).xreplace({value: t})
+
+
+def square_if_close(ratio: Array, arithmetic: Arithmetic) -> Array:
+    """A ratio of widths, made exactly 1 where only rounding has moved it."""
+    return np.where(abs(ratio - 1) < _ROUNDINGS * arithmetic.epsilon, arithmetic.number(1), ratio)
+
+
+class Spectrum(ABC):
+    """The law of t, through g(-z) = E 1/(t + z)."""
+
+    largest_gamma = np.inf  #: F has rank at most p, so a larger d/p would need more zeros
+
+    @abstractmethod
+    def stieltjes(self) -> sp.Expr:
+        """g(-z), in z, gamma and the `tables`."""
+
+    def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
+        return {}
+
+    @abstractmethod
+    def linear_part(
+        self, z: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
+    ) -> LinearPart:
+        """h = 1 - z g(-z) and df = gamma h, with their slopes in z."""
+
+
+class MarchenkoPastur(Spectrum):
+    def stieltjes(self) -> sp.Expr:
+        g = sp.Dummy()
+        a, b, c = sp.Poly(marchenko_pastur(g), g).all_coeffs()
+        return -2 * c / (b + sp.sqrt(b**2 - 4 * a * c))
+
+    def linear_part(
+        self, z: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
+    ) -> LinearPart:
+        v = latent_penalty(z, square_if_close(alpha * d_over_n, arithmetic), arithmetic)
+        latent = one_eigenvalue(1, v, 1, arithmetic).weighted(d_over_n)
+        return through_gaussian_weights(latent, v, penalty=z, unused=z / v, alpha=alpha)
+
+
+def latent_penalty(z: Array, gamma: Array, arithmetic: Arithmetic) -> Array:
+    """The penalty v on the latent vector that acts as a Gaussian F does: 1 - z g = 1/(1 + v)."""
+    a, b, c = _quadratic(arithmetic)(z, 1 - gamma)
+    return positive_root(a, b, c, arithmetic)
+
+
+@cache
+def _quadratic(arithmetic: Arithmetic) -> Callable[..., Any]:
+    """The coefficients of v's equation, with 1 - gamma as one number, or z is lost in it."""
+    v, gap = sp.symbols("v gap")
+    equation = marchenko_pastur(v / (s.z * (1 + v))).xreplace({s.gamma: 1 - gap})
+    cleared = sp.cancel(equation * s.z * (1 + v) ** 2)
+    return arithmetic.compile([s.z, gap], sp.Poly(cleared, v).all_coeffs())
+
+
+class Orthogonal(Spectrum):
+    def stieltjes(self) -> sp.Expr:
+        value, mass = orthogonal()
+        return sp.piecewise_fold(mass * _transform(value) + (1 - mass) * _transform(sp.S.Zero))
+
+    def linear_part(
+        self, z: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
+    ) -> LinearPart:
+        gamma = square_if_close(alpha * d_over_n, arithmetic)
+        value, mass, zeros = _orthogonal(arithmetic)(gamma)
+        rest = one_eigenvalue(value, z, 1, arithmetic)
+        return _with_zeros(rest, mass, zeros, z, gamma, d_over_n, arithmetic)
+
+
+@cache
+def _orthogonal(arithmetic: Arithmetic) -> Callable[..., Any]:
+    value, mass = orthogonal()
+    return arithmetic.compile([s.gamma], [value, mass, sp.together(1 - mass)])
+
+
+@dataclass(frozen=True, eq=False)
+class Empirical(Spectrum):
+    """A list of eigenvalues, of equal weight."""
+
+    eigenvalues: np.ndarray
+
+    @property
+    def largest_gamma(self) -> float:  # type: ignore[override]
+        return len(self.eigenvalues) / np.count_nonzero(self.eigenvalues)
+
+    def stieltjes(self) -> sp.Expr:
+        i, d = sp.Symbol("i", integer=True), len(self.eigenvalues)
+        return sp.Sum(_transform(_t[i]), (i, 0, d - 1)) / d
+
+    def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
+        return {_t: self.eigenvalues}
+
+    def linear_part(
+        self, z: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
+    ) -> LinearPart:
+        gamma = square_if_close(alpha * d_over_n, arithmetic)
+        if np.any(gamma > self.largest_gamma * (1 + _RANK_TOLERANCE)):
+            raise InputError(
+                f"this spectrum has too few zeros for gamma = {float(np.max(gamma)):g}: "
+                f"F has rank at most p, so use gamma <= {self.largest_gamma:g}"
+            )
+        values = arithmetic.array(self.eigenvalues[self.eigenvalues > 0])
+        weights = np.full(len(values), arithmetic.number(1) / len(values))
+        rest = spectral_sum(values, weights, weights, z, 1, arithmetic)
+        mass = arithmetic.number(sp.Rational(len(values), len(self.eigenvalues)))
+        return _with_zeros(rest, mass, 1 - mass, z, gamma, d_over_n, arithmetic)
+
+
+def _with_zeros(
+    rest: Resolvent,
+    mass: Array,
+    zeros: Array,
+    z: Array,
+    gamma: Array,
+    d_over_n: Array,
+    arithmetic: Arithmetic,
+) -> LinearPart:
+    """The linear part, from the eigenvalues that are not zero. Their mass is 1 - `zeros`."""
+    rank = np.minimum(square_if_close(gamma * mass, arithmetic), 1)  # of F, over p
+    return LinearPart(rest.weighted(d_over_n * mass, mass, zeros), z, 1 - rank + rank * rest.unseen)
