@@ -1,5 +1,6 @@
 """Reading arguments, and the form in which results are returned."""
 
+import math
 from dataclasses import fields
 from numbers import Integral
 from typing import Any
@@ -12,15 +13,21 @@ from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.parsing.parser import exact
 from hmmsym.symbolic import symbols as s
 
+MAX_POINTS = 10**7
+"""Points in one call, counted after broadcasting. A solution of this many takes about 2 GB."""
+
 
 def numbers(name: str, value: Any, arithmetic: Arithmetic = FLOAT) -> np.ndarray:
     """Read a real number or an array of them. In mpmath, 0.1 is one tenth."""
     try:
-        values = np.asarray(value)
+        masked = np.ma.asanyarray(value)
     except ValueError:
-        values = np.empty(0, bool)
+        masked = np.ma.empty(0, bool)
+    values = np.asarray(masked)
     if values.dtype.kind not in "iufOU" or value is None:
         raise InputError(f"{name} must be a real number or an array of them, not {value!r:.40}")
+    if np.ma.is_masked(masked):
+        raise InputError(f"{name} has masked entries; drop them with .compressed(), or fill them")
     if not values.size:
         raise InputError(f"{name} is empty; give at least one value")
     if values.dtype.kind == "f" and np.isnan(values).any():
@@ -36,15 +43,34 @@ def numbers(name: str, value: Any, arithmetic: Arithmetic = FLOAT) -> np.ndarray
     return np.array([read(e) for e in values.flat], arithmetic.dtype).reshape(values.shape)
 
 
+def check_count(names: str, count: int, most: int = MAX_POINTS) -> None:
+    """Refuse too many points. Call it before anything of that size is built."""
+    if count > most:
+        raise InputError(f"{count:,} points in {names} are too many; ask for at most {most:,}")
+
+
+def points(name: str, value: Any, arithmetic: Arithmetic = FLOAT) -> np.ndarray:
+    """Read the values at which to compute, as opposed to data. Each is the decimal it prints as."""
+    if isinstance(value, range | np.ndarray):  # these may stand for more than memory holds
+        check_count(name, len(value) if isinstance(value, range) else value.size)
+    values = numbers(name, value, arithmetic)
+    if not arithmetic.exact and (given := np.asarray(value)).dtype in (np.float16, np.float32):
+        return given.astype(str).astype(float)  # 0.1, as mpmath reads it, and not 0.10000000149
+    return values
+
+
 def broadcast(arrays: dict[str, Array]) -> dict[str, Array]:
-    """Broadcast named arrays, or say which shapes disagree."""
+    """Broadcast named arrays, or say that their shapes disagree or make too many points."""
+    shapes = {name: np.shape(a) for name, a in arrays.items()}
     try:
-        return dict(zip(arrays, np.broadcast_arrays(*arrays.values()), strict=True))
+        shape = np.broadcast_shapes(*shapes.values())
     except ValueError:
-        shapes = ", ".join(f"{name} {np.shape(a)}" for name, a in arrays.items())
+        listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
         raise InputError(
-            f"the shapes do not broadcast: {shapes}; for a grid, write one of them as a[:, None]"
+            f"the shapes do not broadcast: {listed}; for a grid, write one of them as a[:, None]"
         ) from None
+    check_count(f"a grid of shape {shape}", math.prod(shape))
+    return dict(zip(arrays, np.broadcast_arrays(*arrays.values()), strict=True))
 
 
 def positive(
@@ -56,7 +82,7 @@ def positive(
     infinite: bool = False,
 ) -> np.ndarray:
     """Read positive numbers; `zero` and `infinite` admit those ends as well."""
-    values = numbers(name, value, arithmetic)
+    values = points(name, value, arithmetic)
     if not np.all(values >= 0 if zero else values > 0):
         allowed = "zero or positive" if zero else "positive"
         raise InputError(f"{name} must be {allowed}, not {float(values.min()):g}")

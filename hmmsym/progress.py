@@ -1,9 +1,17 @@
 """The one progress bar."""
 
 import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from hmmsym.errors import InputError
+
+DELAY = 3.0
+"""Seconds of work after which a bar appears unasked."""
+TICK = 0.5
+"""Seconds between the looks that a ticking bar takes at the clock."""
 
 
 def check(progress: Any) -> None:
@@ -16,15 +24,42 @@ def bar(total: int, unit: str, progress: bool | None) -> Any:
     from tqdm import tqdm
 
     check(progress)
-    delay, quiet = 0 if progress else 3, progress is False
     # A log keeps every refresh, where a terminal overwrites the last.
-    interval = 0.1 if getattr(sys.stderr, "isatty", bool)() else 5
+    interval = 0.1 if getattr(sys.stderr, "isatty", bool)() else DELAY
     return tqdm(
         total=total,
         unit=unit,
         file=sys.stderr,
         leave=False,
-        delay=delay,
-        disable=quiet,
+        delay=0 if progress else DELAY,
+        disable=progress is False or sys.stderr is None,
         mininterval=interval,
+        miniters=0,
+        smoothing=0,
     )
+
+
+@contextmanager
+def ticking(total: int, unit: str, progress: bool | None) -> Iterator[Callable[[int], Any]]:
+    """A bar whose clock runs even during one long step. Yields the function that advances it."""
+    if progress is False or sys.platform == "emscripten":  # a browser has no threads
+        yield lambda steps: None
+        return
+    finished, turn = threading.Event(), threading.Lock()
+
+    def advance(steps: int) -> None:
+        with turn:
+            shown.update(steps)
+
+    def tick() -> None:
+        while not finished.wait(TICK):
+            advance(0)
+
+    with bar(total, unit, progress) as shown:
+        clock = threading.Thread(target=tick, daemon=True)
+        clock.start()
+        try:
+            yield advance
+        finally:
+            finished.set()
+            clock.join()

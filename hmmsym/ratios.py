@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmsym.arguments import broadcast, numbers
+from hmmsym.arguments import broadcast, points
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 
@@ -35,9 +35,9 @@ def resolve(
     """Complete two ratios, or one where the features fix gamma. Those set to None are absent."""
     if unknown := [name for name in ratios if name not in NAMES]:
         raise InputError(f"unknown argument {unknown[0]!r}; the ratios are {', '.join(NAMES)}")
-    given = {k: numbers(k, ratios[k], arithmetic) for k in NAMES if ratios.get(k) is not None}
+    given = {k: points(k, ratios[k], arithmetic) for k in NAMES if ratios.get(k) is not None}
     if fixed_gamma is not None and not given.keys() & {"gamma", "p_over_d"} and len(given) == 1:
-        given["gamma"] = numbers("gamma", fixed_gamma, arithmetic)
+        given["gamma"] = points("gamma", fixed_gamma, arithmetic)
     if len(given) != 2 or len({_RECIPROCALS.get(k, k) for k in given}) != 2:
         raise InputError(
             f"give two independent ratios out of {', '.join(NAMES)} "

@@ -1,7 +1,20 @@
-"""The penalty with the least test error: a scan over decades, both limits, then a refinement."""
+"""The penalty with the least test error.
 
+The error is a function of the decade, log10(lambda). It may have several minima, and it may be
+exactly flat: with the hinge, every small penalty gives the same fit, and the minimum is often a
+narrow dip at the edge of that plateau. So the search has three stages:
+
+1. scan the decades, and both limits;
+2. halve every gap that borders a plateau, or could hide an error below the least one seen;
+3. close in on each local minimum with parabolas.
+
+All the points of a batch go through them together, with one call of the solver for each round.
+"""
+
+import math
 from collections.abc import Callable
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import mpmath
 import numpy as np
@@ -11,45 +24,140 @@ from hmmsym.solver.phases import Solver
 from hmmsym.solver.residual import Points
 from hmmsym.solver.sweep import solve_floats
 
-_DECADES = np.array([-10.0, -8, *range(-6, 7), 8, 10])
-_FURTHER = np.array([-24.0, -20, -16, -13, 13, 16])
-_NOISE = 1e-11  # a relative gain too small to tell from rounding
+SCAN = (-math.inf, -10, -8, -6, -4, -3, -2, -1, 0, 1, 2, 4, 6, 10, math.inf)
+"""The first decades to try, counted from the variance of one feature, which is lambda's unit."""
+_REACH = 30  # the scan goes on towards a limit, four decades at a time, as far as this
+_MOST_FAILURES = 3  # a first scan with more holes than this proves nothing
+_FINEST_GAP = 1 / 16  # in decades; a dip that is narrower than this is too shallow to measure
+_FINEST_BRACKET = 5e-4  # a parabola misses by about the square of this: six digits in lambda
+_ROUNDING = 1e-11  # a relative gain too small to tell from rounding
+
+
+class Trial(NamedTuple):
+    decade: float
+    error: float
+
+
+class Gap(NamedTuple):
+    """How far apart two neighbouring trials are, in decades and in error."""
+
+    width: float
+    change: float
+
+
+_NO_GAP = Gap(math.inf, 0)  # beyond a limit
 
 
 def best_penalty(solver: Solver, alpha: np.ndarray, d_over_n: np.ndarray) -> np.ndarray:
     """The best lambda at each point, or NaN. A tie goes to the limit, and to infinity before 0."""
-    from scipy.optimize.elementwise import find_minimum
+    unit = 10.0 ** round(math.log10(solver.variance))
+    errors: list[dict[float, float]] = [{} for _ in alpha]  # at each point, by decade
+    while wanted := [(k, decade) for k, seen in enumerate(errors) for decade in _untried(seen)]:
+        points, decades = map(np.array, zip(*wanted, strict=True))
+        at = Points(alpha[points], d_over_n[points], unit * 10.0**decades)
+        found = solve_floats(solver, at, rescue=False)["test_error"]
+        for (k, decade), error in zip(wanted, found.tolist(), strict=True):
+            errors[k][decade] = error
+    return unit * 10.0 ** np.array([_best_decade(seen) for seen in errors])
 
-    def error(decade: np.ndarray, point: np.ndarray) -> np.ndarray:
-        decade, point = np.broadcast_arrays(decade, point.astype(int))
-        at = Points(alpha[point].ravel(), d_over_n[point].ravel(), 10.0 ** decade.ravel())
-        return solve_floats(solver, at, rescue=False)["test_error"].reshape(decade.shape)
 
-    points = np.arange(len(alpha))
-    decades = np.sort(np.concatenate([_DECADES, _FURTHER, [-np.inf, np.inf]]))
-    further = np.isin(decades, _FURTHER)
-    table = np.full((len(points), len(decades)), np.nan)
-    table[:, ~further] = error(decades[~further], points[:, None])
+def _untried(seen: dict[float, float]) -> list[float]:
+    """The decades to try next at one point: none, once its search is over."""
+    if not seen:
+        return list(SCAN)
+    if trials := _solved(seen):
+        for stage in (_halve_gaps, _close_in):
+            if decades := [decade for decade in stage(trials) if decade not in seen]:
+                return decades
+    return []
 
-    def choice() -> np.ndarray:
-        scores = np.where(np.isnan(table), np.inf, table)
-        good = scores <= scores.min(axis=1, keepdims=True) * (1 + _NOISE) + 1e-15
-        return np.where(good[:, -1], len(decades) - 1, np.where(good[:, 0], 0, scores.argmin(1)))
 
-    outer = np.flatnonzero(np.isin(decades[choice()], _DECADES[[0, -1]]))
-    if outer.size:
-        table[np.ix_(outer, further)] = error(decades[further], outer[:, None])
-    index = choice()
-    best = decades[index]
-    inner = np.flatnonzero(np.isfinite(best))
-    if inner.size:
-        bracket = [decades[index[inner] + k] for k in (-1, 0, 1)]
-        tolerances = {"xatol": 3e-7, "xrtol": 0, "frtol": 1e-15}
-        found = find_minimum(error, bracket, args=(inner,), tolerances=tolerances)
-        best[inner] = np.where(found.success, found.x, np.nan)
-    # A scan with many holes proves nothing, unless it found an error of zero.
-    unseen = (np.isnan(table[:, ~further]).sum(axis=1) > 3) & (table[points, index] > 0)
-    return np.where(unseen, np.nan, 10.0**best)
+def _solved(seen: dict[float, float]) -> list[Trial]:
+    """The trials that converged, in order; or none, if too few did to place a minimum."""
+    if sum(math.isnan(seen[decade]) for decade in SCAN) > _MOST_FAILURES and 0 not in seen.values():
+        return []
+    return [Trial(*pair) for pair in sorted(seen.items()) if not math.isnan(pair[1])]
+
+
+def _least(trials: list[Trial]) -> tuple[float, float]:
+    """The least error seen, and how far from it another must be to count as different."""
+    least = min(trial.error for trial in trials)
+    return least, _ROUNDING * least + 1e-15
+
+
+def _halve_gaps(trials: list[Trial]) -> list[float]:
+    """A decade inside each gap that may hide a dip."""
+    least, tie = _least(trials)
+    gaps = [_NO_GAP, *(_gap(left, right) for left, right in pairwise(trials)), _NO_GAP]
+    decades = []
+    for k, (left, right) in enumerate(pairwise(trials)):
+        before, gap, after = gaps[k : k + 3]
+        # The hinge's dips reach about a hundredth of the change across the next gap. Much larger
+        # shares than these would also halve, again and again, every smooth approach to a limit.
+        depth = gap.change / 4 + max(before.change, after.change) / 30
+        promising = min(left.error, right.error) - depth < least - tie
+        edge = gap.change > 100 * tie and (_levels_off(gap, before) or _levels_off(gap, after))
+        if gap.width < math.inf:
+            if (promising or edge) and gap.width > _FINEST_GAP:
+                decades.append((left.decade + right.decade) / 2)
+        elif promising:
+            decades.append(right.decade - 4 if left.decade == -math.inf else left.decade + 4)
+    return [decade for decade in decades if abs(decade) <= _REACH]
+
+
+def _gap(left: Trial, right: Trial) -> Gap:
+    change = abs(right.error - left.error)  # infinite at the interpolation peak, which hides no dip
+    return Gap(right.decade - left.decade, change if change < math.inf else 0)
+
+
+def _levels_off(gap: Gap, beside: Gap) -> bool:
+    """Whether the curve flattens faster than lambda^2 does, as at the edge of a plateau."""
+    slope, next_slope = (one.change / min(one.width, 1) for one in (gap, beside))
+    return slope > 3 * 100**gap.width * next_slope
+
+
+def _close_in(trials: list[Trial]) -> list[float]:
+    """A narrower bracket about each local minimum that could turn out to be the lowest."""
+    least, tie = _least(trials)
+    decades = []
+    for left, middle, right in zip(trials, trials[1:], trials[2:], strict=False):
+        lower, higher = sorted([left.error, right.error])
+        width = right.decade - left.decade
+        promising = middle.error - (higher - middle.error) < least - tie
+        if middle.error <= lower and promising and _FINEST_BRACKET < width < math.inf:
+            # Whole steps from the middle, since two trials almost at one place differ by noise.
+            step = width / 32
+            centre = round((_vertex(left, middle, right) - middle.decade) / step)
+            decades += [middle.decade + (centre + k) * step for k in (-1, 0, 1)]
+    return decades
+
+
+def _vertex(left: Trial, middle: Trial, right: Trial) -> float:
+    """The lowest point of the parabola through three trials, of which the middle is the lowest."""
+    back, forth = middle.decade - left.decade, right.decade - middle.decade
+    fall, rise = (left.error - middle.error) / back, (right.error - middle.error) / forth
+    if not 0 < fall + rise < math.inf:
+        return middle.decade
+    return middle.decade + (fall * forth - rise * back) / (2 * (fall + rise))
+
+
+def _best_decade(seen: dict[float, float]) -> float:
+    """The outcome of a finished search, or NaN if failed trials leave the minimum in doubt."""
+    if not (trials := _solved(seen)):
+        return math.nan
+    least, tie = _least(trials)
+    for limit in (math.inf, -math.inf):
+        if seen[limit] <= least + tie:
+            return limit
+    k = [trial.error for trial in trials].index(least)
+    if not 0 < k < len(trials) - 1:
+        return math.nan
+    left, middle, right = trials[k - 1 : k + 2]
+    narrow = right.decade - left.decade <= _FINEST_BRACKET
+    flat = max(left.error, right.error) <= least + tie
+    if math.isinf(right.decade - left.decade) or not (narrow or flat):
+        return math.nan
+    return _vertex(left, middle, right)
 
 
 def best_penalty_precisely(error: Callable[[Any, int], Any], guess: float, digits: int) -> Any:

@@ -9,21 +9,20 @@ import numpy as np
 
 from hmmsym import progress as bars
 from hmmsym import ratios
-from hmmsym.arguments import broadcast, numbers
+from hmmsym.arguments import broadcast, points
 from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWarning
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
 from hmmsym.pickling import copied
 from hmmsym.problem import Problem
 from hmmsym.solver.newton import take
 from hmmsym.solver.observables import UNDETERMINED
-from hmmsym.solver.optimal import best_penalty, best_penalty_precisely
+from hmmsym.solver.optimal import SCAN, best_penalty, best_penalty_precisely
 from hmmsym.solver.phases import Solver
 from hmmsym.solver.precise import refine
 from hmmsym.solver.residual import Points
-from hmmsym.solver.sweep import FAILED, Columns, batches, blank, solve_floats
+from hmmsym.solver.sweep import FAILED, Columns, blank, solve_floats
 
 MAX_DIGITS = 900
-MAX_POINTS = 10**7
 
 
 def read_point(
@@ -31,12 +30,10 @@ def read_point(
 ) -> tuple[Columns, tuple[str, ...]]:
     """The five ratios and lam in one shape, and the names of the two ratios that were given."""
     found = ratios.resolve(fixed_gamma=problem.features.gamma, arithmetic=ar, **given)
-    penalty = numbers("lam", lam, ar)
+    penalty = points("lam", lam, ar)
     if not np.all(penalty >= 0):
         raise InputError(f"lam must be positive, 0 or 'optimal', not {float(penalty.min()):g}")
     arrays = broadcast({k: getattr(found, k) for k in ratios.NAMES} | {"lam": penalty})
-    if arrays["lam"].size > MAX_POINTS:
-        raise InputError(f"{arrays['lam'].size:,} points are too many; ask for {MAX_POINTS:,}")
     return arrays, found.given
 
 
@@ -107,30 +104,34 @@ def solve(
     arguments = {k: copied(v) for k, v in (given | {"lam": lam}).items() if v is not None}
     dtype = float if digits is None else object
     columns = {k: a.ravel().astype(dtype) for k, a in arrays.items()} | blank(count, dtype)
-    size = 1 if digits else max(1, solver.plain.channel.batch // (20 if optimal else 1))
-    for part in batches(count, size, progress):
-        here, cause = take(at, part), ""
-        with np.errstate(all="ignore"):
-            if optimal:
-                here.lam[:] = columns["lam"][part] = best_penalty(solver, *here[:2])
-            if digits is None:
-                found = solve_floats(solver, here)
-            else:
-                one = {k: np.broadcast_to(v, shape).flat[part.start] for k, v in arguments.items()}
-                try:
-                    found = _precisely(solver, here, one, int(digits))
-                except ConvergenceError as error:
-                    found, cause = {}, f": {error}"
-        for name, values in found.items():
-            columns[name][part] = values
-        failed = part.start + np.flatnonzero(columns["regime"][part] == FAILED)
-        if failed.size and on_failure == "raise":
-            if at.lam[failed[0]] == 0 and solver.constrained is None:
-                cause = ": where the data can be fitted exactly, this loss needs lam > 0"
-            raise ConvergenceError(
-                f"no confirmed solution at {_place(columns, names, failed[0], optimal)} for "
-                f"{problem}{cause}" + ("; on_failure='mark' keeps the other points" * (count > 1))
-            )
+    size = 1 if digits else max(1, solver.plain.channel.batch // (len(SCAN) if optimal else 1))
+    with bars.ticking(count, "point", progress) as advance:
+        for start in range(0, count, size):
+            part = slice(start, start + size)
+            here, cause = take(at, part), ""
+            with np.errstate(all="ignore"):
+                if optimal:
+                    here.lam[:] = columns["lam"][part] = best_penalty(solver, *here[:2])
+                if digits is None:
+                    found = solve_floats(solver, here)
+                else:
+                    one = {k: np.broadcast_to(v, shape).flat[start] for k, v in arguments.items()}
+                    try:
+                        found = _precisely(solver, here, one, int(digits))
+                    except ConvergenceError as error:
+                        found, cause = {}, f": {error}"
+            for name, values in found.items():
+                columns[name][part] = values
+            failed = start + np.flatnonzero(columns["regime"][part] == FAILED)
+            if failed.size and on_failure == "raise":
+                if at.lam[failed[0]] == 0 and solver.constrained is None:
+                    cause = ": where the data can be fitted exactly, this loss needs lam > 0"
+                place = _place(columns, names, failed[0], optimal)
+                remedy = "; on_failure='mark' keeps the other points" * (count > 1)
+                raise ConvergenceError(
+                    f"no confirmed solution at {place} for {problem}{cause}{remedy}"
+                )
+            advance(len(here.lam))
     flat = [k for k, regime in enumerate(columns["regime"]) if UNDETERMINED in regime]
     if flat:
         warnings.warn(

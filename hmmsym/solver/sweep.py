@@ -1,11 +1,9 @@
-"""Solves many points in batches, and hands to mpmath the few that floats cannot confirm."""
+"""Solves a batch of points, and hands to mpmath the few that floats cannot confirm."""
 
-from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
 
-from hmmsym import progress as bars
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import MP
 from hmmsym.numerics.quadrature import RULES
@@ -25,18 +23,6 @@ def blank(count: int, dtype: type = float) -> Columns:
     names = (*FIELDS, *CONJUGATES, "residual")
     columns: Columns = {name: np.full(count, np.nan, dtype) for name in names}
     return columns | {"regime": np.full(count, FAILED, object)}
-
-
-def batches(count: int, size: int, progress: bool | None) -> Iterator[slice]:
-    """Slices that cover `count` points, with a bar on standard error if that takes a while."""
-    slices: Iterable[slice] = (slice(k, min(k + size, count)) for k in range(0, count, size))
-    if progress is False or (progress is None and count <= size):
-        yield from slices
-        return
-    with bars.bar(count, "point", progress) as bar:
-        for part in slices:
-            yield part
-            bar.update(part.stop - part.start)
 
 
 def _in_mpmath(at: Points) -> Points:
