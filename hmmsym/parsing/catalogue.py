@@ -10,7 +10,16 @@ import sympy as sp
 from hmmsym.errors import InputError
 from hmmsym.parsing.grammar import normalise
 from hmmsym.parsing.parser import Params, parameters, parse, quoted
-from hmmsym.parsing.vocabulary import CONSTANTS, FUNCTIONS, MAX_LENGTH, Call, suggestion
+from hmmsym.parsing.vocabulary import (
+    CONSTANTS,
+    FUNCTIONS,
+    MAX_CASES,
+    MAX_LENGTH,
+    Call,
+    check_size,
+    nesting,
+    suggestion,
+)
 from hmmsym.symbolic.symbols import x
 
 _NAMED = re.compile(r"([^\W\d](?:[\w -]*\w)?) *(?:\((.*)\))?", re.DOTALL)
@@ -79,7 +88,14 @@ def as_functions(catalogue: Mapping[str, Entry]) -> dict[str, Call]:
     def call(entry: Entry) -> Call:
         def build(argument: sp.Expr, *values: sp.Expr) -> sp.Expr:
             given = entry.defaults | dict(zip(entry.defaults, values, strict=False))
-            return parse(entry.formula, params=given).xreplace({x: argument})
+            formula = parse(entry.formula, params=given)
+            if formula.has(sp.Piecewise) and nesting(argument, (sp.Piecewise,)) >= MAX_CASES:
+                raise InputError(
+                    f"it is nested too deeply: the limit is {MAX_CASES} levels of functions by "
+                    "cases, such as elu; write out the cases"
+                )
+            check_size(sp.Tuple(*[argument] * formula.count(x)))  # before SymPy labours over it
+            return formula.xreplace({x: argument})
 
         return Call(build, 1, 1 + len(entry.defaults))
 

@@ -90,11 +90,13 @@ def _value(node: Any) -> sp.Expr:
     """A condition counts as 1 where it holds and 0 elsewhere, as in x*(x > 0)."""
     if isinstance(node, tuple):
         raise InputError(f"a comma belongs only between a function's arguments{_COMMA}")
+    if node is None:
+        raise InputError("None can only be a bound of clip, as in clip(x, 0, None)")
     return node if isinstance(node, sp.Expr) else sp.Piecewise((1, node), (0, True))
 
 
 def _condition(node: Any) -> Boolean:
-    if isinstance(node, sp.Expr | tuple):
+    if node is None or isinstance(node, sp.Expr | tuple):
         raise InputError("a condition must be a comparison, such as x > 0")
     return node
 
@@ -104,6 +106,11 @@ class Reader:
 
     def __init__(self, text: str, values: Mapping[str, sp.Expr], functions: Mapping[str, Call]):
         self.values, self.functions = values, functions
+        if "jax.nn.gelu" in text:
+            raise InputError(
+                "JAX's gelu is by default an approximation; write gelu(x) for the exact one, or "
+                "x/2*(1 + tanh(sqrt(2/pi)*(x + 0.044715x^3))) for JAX's"
+            )
         text = _PREFIX.sub("", normalise(text))
         self.tokens = [*_tokens(text, values, functions), Token("end", "")]
         self.at = self.depth = 0
@@ -264,6 +271,8 @@ class Reader:
             return within_limits(sp.Rational(word))
         if word in self.values:
             return self.values[word]
+        if word == "None":
+            return None
         if word.lower() in ("true", "false"):
             return sp.true if word.lower() == "true" else sp.false
         return within_limits(self.call(word))
@@ -287,7 +296,8 @@ class Reader:
             raise InputError(f"{word} needs {call.least} arguments, not {len(items)}")
         if call.most is not None and len(items) > call.most:
             raise InputError(f"{word} cannot take {len(items)} arguments{_COMMA}")
-        return call.build(*map(_value, items))
+        others = (None if item is None and call.takes_none else _value(item) for item in items[1:])
+        return call.build(_value(items[0]), *others)
 
     def unknown(self, word: str) -> InputError:
         hint = suggestion(word, [*self.functions, *self.values, "Piecewise", "where"])

@@ -12,7 +12,14 @@ from sympy.core.function import AppliedUndef
 
 from hmmsym.errors import InputError
 from hmmsym.parsing.grammar import Reader, normalise
-from hmmsym.parsing.vocabulary import CONSTANTS, FUNCTIONS, MAX_LENGTH, Call, within_limits
+from hmmsym.parsing.vocabulary import (
+    CONSTANTS,
+    FUNCTIONS,
+    MAX_LENGTH,
+    Call,
+    check_size,
+    within_limits,
+)
 from hmmsym.symbolic import symbols
 from hmmsym.symbolic.symbols import x
 
@@ -127,6 +134,10 @@ def parameters(params: Params) -> dict[str, sp.Expr]:
 
 def _adopt(expr: sp.Expr, values: Mapping[str, sp.Expr]) -> sp.Expr:
     """Put the package's symbols, and exact numbers, into a user's expression."""
+    try:
+        check_size(expr)
+    except InputError as error:  # it may be too large even to quote
+        raise InputError(f"cannot use the expression: {error}") from None
     if undefined := expr.atoms(AppliedUndef):
         raise InputError(f"{quoted(undefined.pop())} has no definition; write out its formula")
     replacements = {}
@@ -142,7 +153,9 @@ def _adopt(expr: sp.Expr, values: Mapping[str, sp.Expr]) -> sp.Expr:
         keep = name not in ("x", "y") and symbol.is_real and str(values[name]) == name
         replacements[symbol] = _symbolic(symbol) if keep else values[name]
     try:
-        return within_limits(_rationalised(expr).xreplace(replacements))
+        # SymPy leaves a derivative such as that of |x| undone until it knows that x is real.
+        real = _rationalised(expr).xreplace(replacements)
+        return within_limits(real.replace(lambda e: e.is_Derivative, lambda e: e.doit(deep=False)))
     except InputError as error:
         raise InputError(f"cannot use {quoted(expr)}: {error}") from None
 

@@ -13,6 +13,13 @@ MAX_LENGTH = 1000
 """Characters in a formula."""
 MAX_DEPTH = 25
 """Levels of brackets, signs and powers."""
+MAX_SIZE = 1000
+"""Symbols, numbers and operations in a formula written out. gelu(u) is u*Phi(u), which holds u
+twice, so a short text can stand for a formula too large to work with."""
+MAX_KINKS = 8
+"""Levels of abs, max, min, sign and step inside one another. Each can double the work."""
+MAX_CASES = 3
+"""Levels of a function by cases, such as elu, applied to another. Each can square the work."""
 MAX_EXPONENT = 100
 """The size of a number in an exponent."""
 MAX_DECADES = 300
@@ -26,6 +33,7 @@ class Call:
     build: Callable[..., sp.Expr]
     least: int = 1
     most: int | None = 1
+    takes_none: bool = False  #: whether None may stand for an argument after the first
 
 
 def _check_exponent(exponent: sp.Expr) -> None:
@@ -54,8 +62,34 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     return base**exponent
 
 
+def nesting(value: sp.Basic, kinds: tuple[type, ...]) -> int:
+    """The most functions of these kinds that lie one inside the next."""
+    return isinstance(value, kinds) + max((nesting(part, kinds) for part in value.args), default=0)
+
+
+def check_size(value: sp.Basic) -> None:
+    """Count the formula's parts, level by level, and stop as soon as there are too many."""
+    level, size = [value], 0
+    for _ in range(4 * MAX_DEPTH):  # one bracket can hold a function of a sum of products of powers
+        size += len(level)
+        if size > MAX_SIZE:
+            raise InputError(
+                f"it is too large: written out, it has over {MAX_SIZE} symbols, numbers and "
+                "operations; nest fewer functions"
+            )
+        level = [argument for part in level for argument in part.args]
+    if level:
+        raise InputError(f"it is nested too deeply: the limit is {MAX_DEPTH} levels")
+    if nesting(value, (sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside)) > MAX_KINKS:
+        raise InputError(
+            f"it is nested too deeply: the limit is {MAX_KINKS} levels of abs, max, min, sign "
+            "and step; write it by cases"
+        )
+
+
 def within_limits(value: sp.Expr) -> sp.Expr:
     """Return `value` if it is defined, real where constant, and of a size fit to work with."""
+    check_size(value)
     outside = value.xreplace(dict.fromkeys(value.atoms(sp.Integral), sp.Dummy(positive=True)))
     if outside.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         raise InputError("a value is infinite or undefined, as after a division by zero")
@@ -79,13 +113,18 @@ def _log(a: sp.Expr, base: sp.Expr = sp.E) -> sp.Expr:
     return sp.log(a) / sp.log(base)
 
 
+def _clip(a: sp.Expr, lo: sp.Expr | None, hi: sp.Expr | None) -> sp.Expr:
+    capped = a if hi is None else sp.Min(hi, a)
+    return capped if lo is None else sp.Max(lo, capped)
+
+
 _CALLS = {
     "abs fabs absolute": Call(sp.Abs),
     "sign sgn": Call(sp.sign),
     "heaviside step": Call(sp.Heaviside, 1, 2),
     "max maximum": Call(sp.Max, 2, None),
     "min minimum": Call(sp.Min, 2, None),
-    "clip clamp": Call(lambda a, lo, hi: sp.Max(lo, sp.Min(hi, a)), 3, 3),
+    "clip clamp": Call(_clip, 3, 3, takes_none=True),
     "relu": Call(lambda a: sp.Max(0, a)),
     "exp": Call(exponential),
     "expm1": Call(lambda a: exponential(a) - 1),
@@ -121,13 +160,17 @@ _CALLS = {
 }
 FUNCTIONS = {name: call for names, call in _CALLS.items() for name in names.split()}
 CONSTANTS = {"e": sp.E, "E": sp.E, "pi": sp.pi, "Pi": sp.pi, "π": sp.pi}
-MODULES = ("np", "numpy", "math", "sp", "sympy", "scipy", "special", "torch", "jnp", "nn", "F")
+MODULES = (
+    *("np", "numpy", "math", "sp", "sympy", "scipy", "special"),
+    *("torch", "nn", "functional", "F", "jax", "jnp", "lax"),
+)
 """Prefixes that are dropped, as in np.tanh."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """Return " (did you mean ...?)" if a known name is close to `name`, else nothing."""
-    spelt = {k.lower(): k for k in known}
-    near = difflib.get_close_matches(name.lower(), spelt, n=5, cutoff=0.65)
+    # A slip of the fingers changes a letter or two. Anything further is another function.
+    spelt = {k.lower(): k for k in known if abs(len(k) - len(name)) <= 2}
+    near = difflib.get_close_matches(name.lower(), spelt, n=5, cutoff=0.75)
     near.sort(key=lambda k: sorted(k) != sorted(name.lower()))  # swapped letters first
     return f" (did you mean {spelt[near[0]]!r}?)" if near else ""

@@ -54,6 +54,10 @@ seeded = settings(derandomize=True, deadline=None, database=None, max_examples=3
         ("sigmoid(2x)", sigmoid(2 * x)),
         ("Phi(x) + phi(x)", Phi(x) + phi(x)),
         ("clip(x, -1, 1)", sp.Max(-1, sp.Min(1, x))),
+        ("np.clip(x, 0, None)", sp.Max(0, x)),
+        ("torch.clamp(x, None, 1)", sp.Min(1, x)),
+        ("jax.nn.relu(x)", sp.Max(0, x)),
+        ("torch.nn.functional.relu(x)", sp.Max(0, x)),
         ("log(8, 2)", sp.log(8) / sp.log(2)),
         ("x if x > 0 else e^x - 1", ELU),
         ("np.where(x > 0, x, np.exp(x) - 1)", ELU),
@@ -101,6 +105,10 @@ def test_text_is_read_as_it_is_meant(text, expected):
         ("(" * 400 + "x" + ")" * 400, "nested too deeply"),
         ("-" * 900 + "x", "nested too deeply"),
         ("x+" * 600 + "x", "too long"),
+        ("max(x, None)", "bound of clip"),
+        ("clip(None, 0, 1)", "bound of clip"),
+        ("x if None else 0", "comparison"),
+        ("jax.nn.gelu(x)", "approximation"),
         ("x.real", "no meaning"),
         ("lambda x: x", "no meaning"),
     ],
@@ -121,7 +129,7 @@ def test_text_is_never_run(tmp_path):
 
 
 WORDS = [*FUNCTIONS, *"xxxyae012(((())),,+-*/^|<>&.", "**", "==", " ", "0.5", "1e300", "pi", "99"]
-WORDS += [" if ", " else ", " and ", " not ", "where", "Piecewise", "True"]
+WORDS += [" if ", " else ", " and ", " not ", "where", "Piecewise", "True", "None"]
 LEAVES = st.sampled_from(["x", "y", "a", "0", "1", "-2", "0.5", "99", "1e300", "e"])
 
 
