@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import hmmsym as hs
+from hmmsym import progress
 from hmmsym.cli import output, values
 from hmmsym.cli.options import RATIOS, flag
 from hmmsym.errors import InputError
@@ -35,7 +36,7 @@ _AS_OPTIONS: dict[str, Any] = {
     r"(?<=--alpha, )gamma\b": "--gamma",
     r"give it as (rho|noise)=": r"give it as --\1",
     r"; name an axis with x=": "; give a range of different values",
-    r"a matrix or a spectrum$": "or a .npy, .csv or .txt file",
+    r"a matrix or a spectrum$": "or a .npy, .csv, .tsv or .txt file",
 }
 """How the library's messages name an argument, and how the command's do."""
 
@@ -45,33 +46,35 @@ def say(message: object) -> None:
     line = str(message)
     for python, option in _AS_OPTIONS.items():
         line = re.sub(python, option, line)
-    print("hmmsym:", " ".join(line.split()), file=sys.stderr)
+    if sys.stderr is not None:  # or print would put the line into the table
+        print("hmmsym:", " ".join(line.split()), file=sys.stderr)
 
 
 def derive(args: Namespace) -> int:
-    derivation = _model(args).derivation()
+    with progress.ticking(1, "model", None):
+        derivation = _model(args).derivation()
     print(derivation.latex().rstrip() if args.format == "latex" else derivation)
     return 0
 
 
 def solve(args: Namespace) -> int:
-    return _tabulate(args, _points(args), None)
+    return _tabulate(args, _sweeps(args), None)
 
 
 def curve(args: Namespace) -> int:
-    points = _points(args)
-    axes = max((array.ndim for array in points.values()), default=0)
+    sweeps = _sweeps(args)
+    axes = sum(sweep.size > 1 for sweep in sweeps.values())
     if axes == 0:
         raise InputError("a curve needs a range, such as --p-over-n 0.05:5:100; or use solve")
     if args.plot is None:
         if stray := _given(args, ["y", "style"]):
             raise InputError(f"{flag(min(stray))} applies to the figure; add --plot FILE")
-        return _tabulate(args, points, None)
+        return _tabulate(args, sweeps, None)
     if axes > 2:
         raise InputError("--plot can draw one range or two, not three")
     args.y, args.style = args.y or "test_error", args.style or "paper"
     output.check_figure(Path(args.plot), args.y)
-    return _tabulate(args, points, Path(args.plot))
+    return _tabulate(args, sweeps, Path(args.plot))
 
 
 def verify(args: Namespace) -> int:
@@ -105,7 +108,7 @@ def _model(args: Namespace) -> "hs.Model":
     return hs.Model(params=params, **choices)
 
 
-def _points(args: Namespace) -> dict[str, np.ndarray]:
+def _sweeps(args: Namespace) -> dict[str, values.Sweep]:
     """Read the ratios, and the penalty unless it is to be optimised."""
     stray = [*_given(args, FITTING), *(["equivalent"] if args.equivalent else [])]
     if stray and not args.simulate:
@@ -113,19 +116,21 @@ def _points(args: Namespace) -> dict[str, np.ndarray]:
     texts = _given(args, [*RATIOS, "lam"])
     if args.lam.strip().lower() == "optimal":
         del texts["lam"]
-    return values.grid(texts)
+    return {name: values.sweep(name, text) for name, text in texts.items()}
 
 
-def _tabulate(args: Namespace, points: dict[str, np.ndarray], plot: Path | None) -> int:
-    model = _model(args)
-    floats = {name: array.astype(float) for name, array in points.items()}
+def _tabulate(args: Namespace, sweeps: dict[str, values.Sweep], plot: Path | None) -> int:
+    floats = values.grid(sweeps)
+    shown = False if args.quiet else None
+    with progress.ticking(1, "model", shown):
+        model = _model(args)
 
     def solved(where: dict[str, np.ndarray], digits: int | None) -> Any:
         arguments: dict[str, Any] = {"lam": "optimal", **{k: v[()] for k, v in where.items()}}
         return model.solve(
             digits=digits,
             on_failure="mark" if args.keep_failed else "raise",
-            progress=False if args.quiet else None,
+            progress=shown,
             **arguments,
         )
 
@@ -133,7 +138,7 @@ def _tabulate(args: Namespace, points: dict[str, np.ndarray], plot: Path | None)
     solution = solved(floats, None)
     simulation, fitted = _fit(args, model, solution) if args.simulate else (None, {})
     if args.digits:
-        solution = solved(points, args.digits)
+        solution = solved(values.grid(sweeps, exactly=True), args.digits)
     if plot is not None:
         output.figure(plot, args.y, args.style, solution, simulation)
     columns = solution.to_dict()

@@ -57,8 +57,8 @@ def _model(parser: Parser) -> None:
     add(
         "--projection",
         metavar="NAME|FILE",
-        help="gaussian (the default), orthogonal, hadamard, fourier, rademacher, or a .npy, .csv "
-        "or .txt file that holds the d by p matrix F or its spectrum",
+        help="gaussian (the default), orthogonal, hadamard, fourier, rademacher, or a .npy, .csv, "
+        ".tsv or .txt file that holds the d by p matrix F or its spectrum",
     )
     add(
         "--layer",

@@ -1,31 +1,69 @@
 """Turn the text of options into numbers, grids and parameters."""
 
 import math
-import warnings
+import re
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hmmsym.arguments import check_count
+from hmmsym.cli import arrays
 from hmmsym.cli.options import flag
 from hmmsym.errors import InputError
 from hmmsym.parsing.parser import exact
 
-MAX_POINTS = 10**6
+MAX_ROWS = 10**6
+"""Points in one table. Printing a row takes longer than solving it, so Python allows more."""
 
 
-def sweep(name: str, text: str) -> list[Any]:
-    """Read a number, a list or a range. The values are exact, except inside a log-spaced range."""
+class Sweep(NamedTuple):
+    """The values of one option. They can be counted before any is computed."""
+
+    size: int
+    exact: Callable[[int], Any]
+    rounded: Callable[[int], float]
+
+
+def _list(option: str, text: str) -> Sweep:
+    if match := re.fullmatch(r"\s*0\s*,(\d+)", text):
+        raise InputError(
+            f"{option}: {text!r} is ambiguous; write 0.{match[1]} for a decimal, "
+            f"or 0.0,{match[1]} for two values"
+        )
+    if match := re.search(r"\d,(0\d+)", text):
+        raise InputError(
+            f"{option}: {text!r:.40} is ambiguous, as a comma separates values and {match[1]} does "
+            "not look like one; write decimals with a point, and thousands with no comma"
+        )
+    values = [exact(item, option) for item in text.split(",")]
+    return Sweep(len(values), values.__getitem__, lambda k: float(values[k]))
+
+
+def _evenly_spaced(start: Any, stop: Any, count: int) -> Sweep:
+    """Exact steps land on a peak at p/n = 1, where floating-point ones would just miss it."""
+    step = (stop - start) / (count - 1)
+    first, stride = (Fraction(str(v if v.is_Rational else v.evalf(30))) for v in (start, step))
+    return Sweep(count, lambda k: start + k * step, lambda k: float(first + k * stride))
+
+
+def _log_spaced(start: Any, stop: Any, count: int) -> Sweep:
+    """The ends are exact, and the rest are rounded so that 0.01 is not 0.009999999999999998."""
+    ends, values = {0: start, count - 1: stop}, np.geomspace(float(start), float(stop), count)
+
+    def value(k: int) -> Any:
+        return ends.get(k, float(f"{values[k]:.14g}"))
+
+    return Sweep(count, value, lambda k: float(value(k)))
+
+
+def sweep(name: str, text: str) -> Sweep:
+    """Read a number, a list or a range."""
     option = flag(name)
     if ":" not in text:
-        items = text.split(",")
-        if len(items) == 2 and items[0].strip() == "0" and items[1].isdigit():
-            raise InputError(
-                f"{option}: {text!r} is ambiguous; write 0.{items[1]} for a decimal, "
-                f"or 0.0,{items[1]} for two values"
-            )
-        return [exact(item, option) for item in items]
+        return _list(option, text)
     parts = [part.strip() for part in text.split(":")]
     if len(parts) < 3 or parts[3:] not in ([], ["log"]):
         raise InputError(
@@ -33,32 +71,27 @@ def sweep(name: str, text: str) -> list[Any]:
         )
     start, stop = exact(parts[0], option), exact(parts[1], option)
     count = int(parts[2]) if parts[2].isdecimal() and len(parts[2]) < 10 else 0
-    if not 2 <= count <= MAX_POINTS:
-        raise InputError(f"{option}: the count must be a whole number from 2 to {MAX_POINTS}")
+    if not 2 <= count <= MAX_ROWS:
+        raise InputError(f"{option}: the count must be a whole number from 2 to {MAX_ROWS}")
     if not (math.isfinite(start) and math.isfinite(stop)) or start == stop:
         raise InputError(f"{option}: a range needs two different, finite ends")
-    if parts[3:]:
-        if min(float(start), float(stop)) <= 0:
-            raise InputError(f"{option}: a log-spaced range needs positive ends")
-        inner = np.geomspace(float(start), float(stop), count)[1:-1]
-        return [start, *(float(f"{value:.14g}") for value in inner), stop]
-    if start.is_Rational and stop.is_Rational:
-        start, stop = Fraction(start.p, start.q), Fraction(stop.p, stop.q)
-    # Exact steps land on a peak at p/n = 1, where floating-point ones would just miss it.
-    step = (stop - start) / (count - 1)
-    return [start + k * step for k in range(count)]
+    if not parts[3:]:
+        return _evenly_spaced(start, stop, count)
+    if min(float(start), float(stop)) <= 0:
+        raise InputError(f"{option}: a log-spaced range needs positive ends")
+    return _log_spaced(start, stop, count)
 
 
-def grid(texts: dict[str, str]) -> dict[str, np.ndarray]:
+def grid(sweeps: dict[str, Sweep], *, exactly: bool = False) -> dict[str, np.ndarray]:
     """Give each swept option an axis of its own, the longest last."""
-    sweeps = {name: sweep(name, text) for name, text in texts.items()}
-    if (total := math.prod(map(len, sweeps.values()))) > MAX_POINTS:
-        raise InputError(f"the grid has {total} points; ask for at most {MAX_POINTS}")
-    swept = sorted((name for name in sweeps if len(sweeps[name]) > 1), key=lambda k: len(sweeps[k]))
-    return {
-        name: np.array(values, dtype=object).reshape([-1 if k == name else 1 for k in swept])
-        for name, values in sweeps.items()
-    }
+    check_count("the grid", math.prod(one.size for one in sweeps.values()), MAX_ROWS)
+    swept = sorted((name for name in sweeps if sweeps[name].size > 1), key=lambda k: sweeps[k].size)
+    axes = {}
+    for name, one in sweeps.items():
+        value, dtype = (one.exact, object) if exactly else (one.rounded, float)
+        values = np.array([value(k) for k in range(one.size)], dtype)
+        axes[name] = values.reshape([-1 if k == name else 1 for k in swept])
+    return axes
 
 
 def parameters(items: list[str]) -> dict[str, Any]:
@@ -82,13 +115,9 @@ def layer(text: str) -> tuple[str, Any]:
 
 def projection(text: str) -> str | np.ndarray:
     """Read a matrix or spectrum from a file, and pass a name through."""
-    suffix = Path(text).suffix.lower()
-    if suffix not in (".npy", ".csv", ".txt"):
+    if Path(text).suffix.lower() not in arrays.SUFFIXES:
         return text
     try:
-        if suffix == ".npy":
-            return np.load(text, allow_pickle=False)
-        with warnings.catch_warnings(action="error"):
-            return np.loadtxt(text, delimiter="," if suffix == ".csv" else None)
-    except (OSError, ValueError, EOFError, UserWarning) as error:
-        raise InputError(f"--projection: cannot read an array from {text!r}: {error}") from None
+        return arrays.read(Path(text))
+    except InputError as error:
+        raise InputError(f"--projection: {error}") from None

@@ -1,7 +1,9 @@
 """The command, as a user types it."""
 
 import csv
+import io
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -30,7 +32,7 @@ def run(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def rows(run):
     def read(line):
-        status, out, err = run(line)
+        status, out, err = run(f"{line} --quiet")
         assert (status, err) == (0, "")
         return list(csv.DictReader(out.splitlines()))
 
@@ -125,6 +127,10 @@ def test_fits_stand_in_the_rows_of_their_own_points(rows, ridge):
         ("", "--lam"),
         ("--lam -1e-3", "lam"),
         ("--lam 0,5", "ambiguous"),
+        ("--lam 1,000", "thousands"),
+        ("--lam 0,1,0,05", "ambiguous"),
+        ("--lam 1:2:1000000 --p-over-n 1:2:1000000", "at most 1,000,000"),
+        ("--lam 1,2 --p-over-n '1:sqrt(2):1000000'", "2,000,000 points"),
         ("--lam nan", "--lam"),
         ("--lam 1:2", "start:stop:count"),
         ("--lam 1:2:1.5", "whole number"),
@@ -188,6 +194,48 @@ def test_closed_pipe_is_quiet():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("line", [f"solve {POINT} --lam 1 --quiet", "--help"])
+def test_a_full_disk_is_named(line):
+    command = [sys.executable, "-m", "hmmsym", *shlex.split(line)]
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, env=buffered)
+    assert done.returncode == 1
+    assert re.fullmatch("hmmsym: cannot write the output: .*\n", done.stderr)
+
+
+def test_a_closed_output_is_named(run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        status, _, err = run(f"solve {POINT} --lam 1")
+    assert status == 1 and "standard output is closed" in err
+
+
+def test_a_closed_error_stream_leaves_the_table_alone(run, monkeypatch):
+    expected = run(f"solve {POINT} --lam 1")[:2]
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", None)
+        assert run(f"solve {POINT} --lam 1")[:2] == expected
+        assert run(f"solve {POINT} --lam -1")[:2] == (2, "")
+
+
+def test_a_file_gets_utf_8_whatever_the_code_page(run, monkeypatch):
+    line = "derive --activation relu"
+    expected, file = run(line)[1], io.BytesIO()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(file, "cp1252", newline="\n"))
+        assert main(line.split()) == 0
+        assert file.getvalue().decode("utf-8") == expected and not expected.isascii()
+
+
+def test_a_range_with_an_irrational_end(rows):
+    line = f"solve {POINT} --lam '1:sqrt(2):3'"
+    assert [float(row["lam"]) for row in rows(line)] == [1, (1 + 2**0.5) / 2, 2**0.5]
+    assert rows(f"{line} --digits 25")[1]["lam"] == "1.207106781186547524400844"
 
 
 def test_version(capsys):
