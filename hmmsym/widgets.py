@@ -10,8 +10,6 @@ from hmmsym.arguments import instance, numbers
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.model import Model
 
-CURVES = ("test_error", "train_error")
-
 
 def explore(model: Model, *, n_over_d: float = 3.0, lam: float = 1e-3) -> Any:
     """Show the test and training error against p/n, solved afresh as the sliders move.
@@ -42,6 +40,7 @@ def explore(model: Model, *, n_over_d: float = 3.0, lam: float = 1e-3) -> Any:
 
     from hmmsym import plot
     from hmmsym.plot.style import LABELS, styled
+    from hmmsym.plot.sweeps import field, main_error
 
     def log_slider(name: str, label: str, value: float, low: int, high: int) -> Any:
         start = numbers(name, value)
@@ -71,12 +70,14 @@ def explore(model: Model, *, n_over_d: float = 3.0, lam: float = 1e-3) -> Any:
             figure = Figure()
             ax = figure.subplots()
             ax.set_ylabel("error")
-            for name in CURVES:
+            test = main_error(solution)
+            for name in [test, "train_error"] if hasattr(solution, "train_error") else [test]:
                 plot.solution(solution, name, "p_over_n", ax, yscale="linear", label=LABELS[name])
             if best.value:
                 del where["lam"]
                 optimal(**where).plot(ax=ax, linestyle="--", label=r"test error, best $\lambda$")
-            errors = solution.test_error[np.isfinite(solution.test_error)]
+            errors = field(solution, test)
+            errors = errors[np.isfinite(errors)]
             if errors.size and errors.max() > 0:
                 ax.set_ylim(0, min(1.25 * errors.max(), 4 * np.quantile(errors, 0.7)))
             buffer = io.BytesIO()

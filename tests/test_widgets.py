@@ -35,3 +35,10 @@ def test_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ipywidgets", None)
     with pytest.raises(ImportError, match="pip install ipywidgets"):
         hs.explore(hs.Model(**RIDGE))
+
+
+def test_features_measured_with_labels_can_be_explored():
+    X = np.random.default_rng(0).normal(size=(400, 10))
+    model = hs.Model(features=hs.Measured.from_samples(X, np.tanh(X[:, 0])))
+    *_, image, message = hs.explore(model).children
+    assert bytes(image.value).startswith(b"\x89PNG") and message.value == ""

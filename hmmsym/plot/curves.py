@@ -14,7 +14,16 @@ from matplotlib.lines import Line2D
 
 from hmmsym.errors import InputError
 from hmmsym.plot.style import COLOURS, LABELS, SYMBOLS, axes, styled
-from hmmsym.plot.sweeps import Array, caption, constant, field, log_spaced, peaked, swept
+from hmmsym.plot.sweeps import (
+    Array,
+    caption,
+    constant,
+    field,
+    log_spaced,
+    main_error,
+    peaked,
+    swept,
+)
 
 MARKERS = "os^Dv"
 
@@ -58,7 +67,7 @@ _drawn: WeakKeyDictionary[Artist, Curve] = WeakKeyDictionary()
 
 def solution(
     sol: Any,
-    y: str = "test_error",
+    y: str | None = None,
     x: str | None = None,
     ax: Axes | None = None,
     *,
@@ -76,8 +85,8 @@ def solution(
     Parameters
     ----------
     sol : Solution
-    y : str
-        The field to draw.
+    y : str, optional
+        The field to draw. By default `test_error`, or `test_mse` where only that is known.
     x : str, optional
         The field along the horizontal axis. By default, the argument that was swept.
     ax : matplotlib.axes.Axes, optional
@@ -95,6 +104,7 @@ def solution(
     """
     if kind not in (None, "lines", "heatmap"):
         raise InputError(f"unknown kind of plot {kind!r}; choose from lines, heatmap")
+    y = y or main_error(sol)
     shape = field(sol, y).shape
     if kind == "heatmap" or (kind is None and len(shape) == 2 and min(shape) > len(COLOURS)):
         return _heat_map(sol, y, x, ax, xscale, yscale, style)
@@ -103,7 +113,7 @@ def solution(
 
 def simulation(
     sim: Any,
-    y: str = "test_error",
+    y: str | None = None,
     x: str | None = None,
     ax: Axes | None = None,
     *,
@@ -127,7 +137,7 @@ def simulation(
     -------
     matplotlib.axes.Axes
     """
-    return _draw(sim, y, x, ax, xscale, yscale, style)
+    return _draw(sim, y or main_error(sim), x, ax, xscale, yscale, style)
 
 
 def _orientation(result: Any, x: str | None) -> int:

@@ -19,6 +19,11 @@ def field(result: Any, name: str) -> Array:
     return np.squeeze(np.asarray(getattr(result, name), dtype=float))
 
 
+def main_error(result: Any) -> str:
+    """Name the field to draw by default. Features measured with labels alone have no test error."""
+    return "test_error" if hasattr(result, "test_error") else "test_mse"
+
+
 def constant(values: Array, axis: int | None = None) -> bool:
     """Tell whether the values stay the same along `axis`, or everywhere."""
     first = values.flat[0] if axis is None else np.take(values, [0], axis=axis)
