@@ -27,7 +27,7 @@ jobs:
         run: uv run --locked --extra book jupyter-book build . -W -n --keep-going
       - name: Open every page in the runner's Chromium
         run: uv run pytest tests/book/test_pages.py
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -42,4 +42,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
