@@ -39,6 +39,6 @@ def test_missing_extra_is_named(monkeypatch):
 
 def test_features_measured_with_labels_can_be_explored():
     X = np.random.default_rng(0).normal(size=(400, 10))
-    model = hs.Model(features=hs.Measured.from_samples(X, np.tanh(X[:, 0])))
+    model = hs.Model(features=hs.Measured.from_samples(X, np.sign(X[:, 0])))
     *_, image, message = hs.explore(model).children
     assert bytes(image.value).startswith(b"\x89PNG") and message.value == ""

@@ -28,6 +28,7 @@ _NORMALISED = 1e-6  # a spectrum whose mean is this close to 1 was divided by it
 # A comment follows a #, unless that begins a spreadsheet's error: #DIV/0!, #N/A, #NV or ####.
 _COMMENT = re.compile(r"(?:^|(?<=\s))#(?![^\s,;]+[!?]|\w/\w\b|N[A-Z]\b|#+[,;\t]).*")
 _MISSING = re.compile(r"nan|n[./]?a\.?|null|none|missing|inf(inity)?|err(or|:\d+)", re.IGNORECASE)
+_ANNOTATED = re.compile(r"[^\d\s]+\s*\d+[.,]\d+")  # a value such as "about 0.5", and no title
 _DECIMAL_COMMA = re.compile(r"(\d+)(?:,(\d+(?:[eE][-+]?\d+)?))?")
 
 
@@ -112,7 +113,7 @@ def _is_word(cell: str) -> bool:
 def _separator(lines: list[str]) -> str:
     """What divides the cells, judged by the lines of numbers, since a title may hold anything."""
     lines = [re.sub(r'"[^"]*"', "0", line).strip() for line in lines]
-    lines = [line for line in lines if re.search(r"\d\.?[\s,;]*$", line)] or [""]
+    lines = [line for line in lines if re.search(r"\d", line)] or [""]
     last = lines[-1]
     if ";" in last:
         return ";"
@@ -158,6 +159,8 @@ def _rows(text: str) -> list[Row]:
 def _is_heading(row: Row) -> bool:
     """Whether a row begins with a word and is mostly words. A word and a number are not."""
     cells = [cell for cell in row.cells if cell]
+    if len(cells) == 1 and _ANNOTATED.fullmatch(cells[0]):
+        return False
     words = sum(map(_is_word, cells))
     return bool(cells) and _is_word(cells[0]) and 2 * words > len(cells)
 
@@ -209,9 +212,15 @@ def _without_labels(rows: list[Row]) -> list[Row]:
         raise InputError("it holds no numbers")
     header, rows = rows[start - 1].cells if start else [], rows[start:]
     if len(rows) > 1 and _labels_columns(rows[0], rows[1:]):
-        (line, header), *rows = rows
-        if len(header) > len(rows[0].cells):
-            raise InputError(f"line {rows[0].line} has fewer values than line {line} has labels")
+        header, rows = rows[0].cells, rows[1:]
+        lost = len(header) > len(rows[0].cells)
+    else:  # a title may have any number of cells, but one more than a wide table is no accident
+        lost = len(header) - 1 == len(rows[0].cells) > _FEW_LABELS and all(map(_is_word, header))
+    if lost:
+        raise InputError(
+            f"line {rows[0].line} has fewer values than there are labels above it; fill in the "
+            "empty column, or delete its label"
+        )
     if _has_row_labels(header, rows):
         return [Row(line, cells[1:]) for line, cells in rows]
     return rows

@@ -153,6 +153,6 @@ def test_rounding_errors_do_not_set_the_scale(ax):
 
 def test_features_measured_with_labels_draw_their_mean_squared_error(ax):
     X = np.random.default_rng(0).normal(size=(400, 10))
-    model = hs.Model(features=hs.Measured.from_samples(X, np.tanh(X[:, 0])))
+    model = hs.Model(features=hs.Measured.from_samples(X, np.sign(X[:, 0])))
     solution = model.solve(alpha=RATIOS, lam=1)
     np.testing.assert_array_equal(solution.plot(ax=ax).lines[0].get_ydata(), solution.test_mse)
