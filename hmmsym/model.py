@@ -12,6 +12,7 @@ from hmmsym.arguments import whole
 from hmmsym.definitions.activations import Kappas
 from hmmsym.display.steps import Derivation
 from hmmsym.errors import InputError
+from hmmsym.export.python import to_python
 from hmmsym.features import projections
 from hmmsym.features.base import Features
 from hmmsym.parsing.parser import exact
@@ -21,7 +22,8 @@ from hmmsym.ratios import NAMES as RATIOS
 from hmmsym.solution import Solution
 from hmmsym.solver.phases import Solver
 from hmmsym.solver.plain import Iterate, iterates
-from hmmsym.solver.solve import as_points, read_point, solve
+from hmmsym.solver.solve import read_point, solve
+from hmmsym.theory.assignments import Assignments, assignments
 from hmmsym.theory.channel import Channel
 from hmmsym.theory.derivation import derivation
 from hmmsym.theory.equations import Equations
@@ -181,6 +183,12 @@ class Model(KeepsDigits):
         return derivation(self.features, self.channel)
 
     @cached_property
+    def _assignments(self) -> Assignments:
+        self._problem.require_values()
+        shown = [*self.equations.definitions, *self.equations, *self.channel.error_formulas()]
+        return assignments(shown, self.features.tables())
+
+    @cached_property
     def _solver(self) -> Solver:
         self._problem.require_values()
         with np.errstate(all="ignore"):
@@ -224,17 +232,31 @@ class Model(KeepsDigits):
     def iterate(
         self, *, lam: float, damping: float = 0, steps: int = 1000, **ratios: float
     ) -> Iterator[Iterate]:
-        """The plain fixed-point iterates at one point, until they settle or `steps` run out.
+        """The iterates of `equations` at one point, until they settle or `steps` run out.
 
         Each keeps the share `damping` of the one before. They are not checked solutions: they
         are for watching the iteration, and `solve` is for numbers.
         """
-        at = as_points(read_point(self._problem, lam, ratios)[0])
-        if at.lam.size > 1 or not 0 < at.lam[0] < np.inf or self._solver.constant:
-            raise InputError("iterate takes one point, with a finite lam > 0; use solve otherwise")
+        at = read_point(self._problem, lam, ratios)[0]
+        if at["lam"].size > 1 or not (0 < at["lam"] < np.inf and at["alpha"] > 0):
+            raise InputError(
+                "iterate takes one point, with finite ratios and a finite lam > 0; "
+                "use solve otherwise"
+            )
         if not 0 <= (kept := exact(damping, "damping")) < 1:
             raise InputError(f"damping must be at least 0 and below 1, not {damping}")
-        return iterates(self._solver.plain, at, damping=float(kept), steps=whole("steps", steps))
+        point = {name: at[name].flat[0] for name in ("alpha", "gamma", "lam")}
+        shown, steps = self._assignments, whole("steps", steps)
+        return iterates(shown, **point, rho=float(self.rho), damping=float(kept), steps=steps)
+
+    def to_python(self) -> str:
+        """The source of a module that solves `equations` with NumPy and SciPy alone.
+
+        It defines ``solve(alpha, gamma, lam)``, which returns a dict of `test_error`, `V`, `Q`,
+        `M` and `intercept`, right to about seven digits. It covers regular points, and raises an
+        error where it cannot confirm those digits.
+        """
+        return to_python(self._problem, self._assignments)
 
     @_takes_ratios
     def simulate(

@@ -12,6 +12,7 @@ from hmmsym import ratios
 from hmmsym.arguments import unwrap
 from hmmsym.errors import UndeterminedInterceptWarning
 from hmmsym.pickling import KeepsDigits
+from hmmsym.solver.check import right_digits
 from hmmsym.solver.conjugates import CONJUGATES
 from hmmsym.solver.observables import FIELDS
 from hmmsym.solver.sweep import FAILED
@@ -124,10 +125,19 @@ class Solution(KeepsDigits):
         return plot.solution(self, *args, **kwargs)
 
     def check(self) -> Any:
-        """Solve again under mpmath, and count the digits that are right in the worst field.
+        """Count the digits that are right in the worst field, by two tests.
+
+        The arithmetic: solve again under mpmath, and compare the fields from `test_error` to
+        `intercept`. An error or a loss below 1e-4 is judged as a share of 1e-4.
+
+        The mathematics: put that finer solution, hats included, into ``model.equations`` and the
+        channel's test error, as they are shown. A mismatch that rounding cannot explain lowers
+        the count to the digits that match. Closed forms are evaluated under mpmath, and show a
+        slip in any digit. Integrals and measured spectra are in floats, and show one in the
+        first ten or so, or fewer where the formula cancels. This test is left out at the limits and
+        degenerate phases, where one of alpha, lam, V, Q, V_hat, q_hat and u is 0 or infinite.
 
         Returns an integer for each point: at most 16 for floats, and 0 where the solve failed.
-        An error or a loss below 1e-4 is judged as a share of 1e-4.
         """
         most = self.digits or 16
         solved = np.asarray(self.regime) != FAILED
@@ -139,21 +149,11 @@ class Solution(KeepsDigits):
             name: np.broadcast_to(value, solved.shape)[solved] for name, value in arguments.items()
         }
         with warnings.catch_warnings(action="ignore", category=UndeterminedInterceptWarning):
-            better = self.model.solve(**chosen, digits=most + 2).to_dict()
-        mine = self.to_dict()
-        with mpmath.workdps(most + 10):
-            worst = [mpmath.mpf(10) ** -most] * int(solved.sum())
-            for name in mine.keys() & FIELDS:
-                floor = 1e-4 if name.endswith(("error", "mse", "loss")) else 0
-                for k, (a, b) in enumerate(
-                    zip(mine[name][solved.ravel()], better[name], strict=True)
-                ):
-                    if a != b:
-                        miss = (
-                            abs(a - b) / (max(abs(b), floor) or 1) if mpmath.isfinite(a - b) else 1
-                        )
-                        worst[k] = max(worst[k], miss)
-            counts[solved] = [max(0, int(1e-9 - mpmath.log10(miss))) for miss in worst]
+            finer = self.model.solve(**chosen, digits=most + 2).to_dict()
+        mine = {name: column[solved.ravel()] for name, column in self.to_dict().items()}
+        shown, rho = self.model._assignments, self.model.rho
+        pairs = zip(_points(mine), _points(finer), strict=True)
+        counts[solved] = [right_digits(*pair, shown, rho, most) for pair in pairs]
         return counts if counts.ndim else int(counts)
 
     def __repr__(self) -> str:
@@ -176,3 +176,7 @@ class Solution(KeepsDigits):
         point = ", ".join(f"{name} = {text(name)}" for name in (*self.given, "lam"))
         rows = [f"  {name:<13}{text(name)}" for name in RESULTS if name in columns]
         return "\n".join([head, f"  at {point}", *rows])
+
+
+def _points(columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

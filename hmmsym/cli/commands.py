@@ -52,8 +52,12 @@ def say(message: object) -> None:
 
 def derive(args: Namespace) -> int:
     with progress.ticking(1, "model", None):
-        derivation = _model(args).derivation()
-    print(derivation.latex().rstrip() if args.format == "latex" else derivation)
+        model = _model(args)
+        if args.format == "python":
+            text = model.to_python()
+        else:
+            text = model.derivation().latex() if args.format == "latex" else str(model.derivation())
+    print(text.rstrip())
     return 0
 
 

@@ -136,7 +136,10 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     add("--plot", metavar="FILE", help="draw the curve into a .png, .pdf, .svg or .eps file")
     add("--y", metavar="COLUMN", help="what to draw (default test_error)")
     add("--style", choices=["paper", "projector"], help="default paper")
-    for name, formats in (("derive", ["text", "latex"]), ("verify", ["text", "csv", "json"])):
+    for name, formats in (
+        ("derive", ["text", "latex", "python"]),
+        ("verify", ["text", "csv", "json"]),
+    ):
         subs[name].add_argument("--format", choices=formats, default="text", help="default text")
     return top, subs
 

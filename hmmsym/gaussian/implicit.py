@@ -8,12 +8,13 @@ import mpmath
 import numpy as np
 import sympy as sp
 from sympy.core.evalf import evalf_table
+from sympy.core.function import AppliedUndef
 from sympy.printing.pretty.stringpict import prettyForm
 
 from hmmsym.errors import ConvergenceError
 from hmmsym.gaussian.integral import GaussianIntegral
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
-from hmmsym.symbolic.lambdified import Lambdified
+from hmmsym.symbolic.lambdified import Lambdified, PythonLambda
 
 _REACH = 40  # standard deviations, beyond which the normal density is below 1e-347
 _FLOAT_BITS = 44
@@ -22,18 +23,19 @@ _MOST_NODES = {FLOAT: 3e6, MP: 5e3}
 Values = dict[sp.Symbol, Array]
 
 
+def _is_number(expr: sp.Expr) -> bool:
+    return not (expr.free_symbols or expr.has(AppliedUndef))
+
+
 class Root(Lambdified, sp.Expr):
     """``Root(Lambda(x, g), lo, hi)``: where the increasing function g crosses zero."""
 
     is_commutative = True
     is_real = True
+    is_number = property(_is_number)
 
     def __new__(cls, function: sp.Lambda, lo: Any, hi: Any) -> "Root":
         return sp.Expr.__new__(cls, function, sp.sympify(lo), sp.sympify(hi))
-
-    @property
-    def is_number(self) -> bool:
-        return not self.free_symbols
 
     @property
     def variable(self) -> sp.Symbol:
@@ -44,7 +46,7 @@ class Root(Lambdified, sp.Expr):
         return self.args[0].expr
 
     def runtime_call(self) -> tuple[Any, ...]:
-        return "root", *self.args
+        return "root", PythonLambda(self.variable, self.expr), *self.args[1:]
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return (-self.expr.diff(symbol) / self.expr.diff(self.variable)).subs(self.variable, self)
@@ -69,8 +71,10 @@ class NestedIntegral(GaussianIntegral):
     digits that it could not confirm.
     """
 
+    is_number = property(_is_number)
+
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
-        if self.free_symbols:
+        if not self.is_number:
             return None
         return _evalf(self, _FLOAT_BITS if self.function.has(sp.Integral) else prec)
 

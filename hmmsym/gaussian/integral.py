@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE_TRADITIONAL
 
 from hmmsym.errors import ConvergenceError
-from hmmsym.symbolic.lambdified import Lambdified
+from hmmsym.symbolic.lambdified import Lambdified, PythonLambda
 from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.probing import compiled, frozen, hazards, number, regular_pieces
 from hmmsym.symbolic.scales import bends
@@ -36,7 +36,7 @@ class GaussianIntegral(Lambdified, sp.Integral):
         *inner, (variable, lo, hi) = self.limits  # SymPy merges an integral of an integral
         if inner:
             integrand = self.func(integrand, *inner)
-        return "integral", sp.Lambda(variable, integrand), lo, hi
+        return "integral", PythonLambda(variable, integrand), lo, hi
 
     def doit(self, **hints: Any) -> sp.Expr:
         return self

@@ -52,9 +52,8 @@ def WrightOmega(a: Any) -> Any:
 
 
 def OwenT(height: Any, slope: Any) -> Any:
-    return _owen(abs(mpmath.mpf(height)), abs(mpmath.mpf(slope)), mpmath.mp.prec) * mpmath.sign(
-        slope
-    )
+    height, slope = mpmath.mpf(height), mpmath.mpf(slope)
+    return mpmath.sign(slope) * _owen(abs(height), abs(slope), mpmath.mp.prec)
 
 
 @lru_cache(maxsize=256)
@@ -74,7 +73,8 @@ def root(f: Callable[[Any], Any], lo: Any, hi: Any) -> Any:
 
     Each round bisects, which is sure, and tries either side of a secant step, which is quick.
     """
-    eps, tried = +mpmath.eps, []
+    eps = +mpmath.eps
+    tried: list[tuple[Any, Any]] = []
     with mpmath.extraprec(_GUARD_BITS):
         lo, hi = mpmath.mpf(max(lo, -(10**30))), mpmath.mpf(min(hi, 10**30))
         while hi - lo > 4 * eps * max(abs(lo), eps):
@@ -94,23 +94,28 @@ def root(f: Callable[[Any], Any], lo: Any, hi: Any) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _legendre(prec: int) -> list[tuple[Any, Any]]:
+def _lobatto(prec: int) -> list[tuple[Any, Any]]:
+    """Nodes and weights on (0, 1). The two end nodes are moved off any singularity there."""
     with mpmath.workprec(prec):
-        return list(zip(*mpmath.mp.gauss_quadrature(prec // 5, "legendre01"), strict=True))
+        count, inset = prec // 5, mpmath.eps * 2 ** (_GUARD_BITS // 2)
+        inner = zip(*mpmath.mp.gauss_quadrature(count - 2, "jacobi", 1, 1), strict=True)
+        ends = [(t, mpmath.mpf(1) / (count * (count - 1))) for t in (inset, 1 - inset)]
+        return ends + [((1 + x) / 2, weight / (1 - x * x) / 2) for x, weight in inner]
 
 
 def integral(f: Callable[[Any], Any], lo: Any, hi: Any) -> Any:
     """The integral of an f that holds a standard normal density, by the method of `in_numpy`."""
 
     def panel(start: Any, end: Any) -> tuple[Any, Any, Any]:
-        nodes = ((start + (end - start) * t, weight) for t, weight in _legendre(mpmath.mp.prec))
+        nodes = ((start + (end - start) * t, weight) for t, weight in _lobatto(mpmath.mp.prec))
         total = mpmath.fsum(weight * f(mpmath.sinh(s)) * mpmath.cosh(s) for s, weight in nodes)
         return start, end, total * (end - start)
 
     eps, reach = +mpmath.eps, 38 + mpmath.mp.dps // 4
     with mpmath.extraprec(_GUARD_BITS):
         ends = (mpmath.asinh(min(max(end, -reach), reach)) for end in (lo, hi))
-        rough, settled = [panel(*span) for span in pairwise(mpmath.linspace(*ends, 5))], []
+        rough = [panel(*span) for span in pairwise(mpmath.linspace(*ends, 5))]
+        settled: list[tuple[Any, Any, Any]] = []
         while rough:
             if len(rough) + len(settled) > _MOST_PANELS:
                 raise ConvergenceError("an integral did not converge; ask for fewer digits")

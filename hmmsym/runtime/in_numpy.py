@@ -64,34 +64,46 @@ def root(f: Callable[[Any], Any], lo: Any, hi: Any) -> Any:
 def integral(f: Callable[[Any], Any], lo: Any, hi: Any) -> Any:
     """The integral of an f that holds a standard normal density, to 1e-12 of that of |f|.
 
-    Gauss-Legendre panels in arcsinh x are halved until their halves agree with them. Limits and
-    values may be arrays, so the integrals nest.
+    Limits and values may be arrays, so the integrals nest.
     """
-    nodes, weights = special.roots_sh_legendre(20)
-    lo, hi = (np.arcsinh(np.clip(end, -38, 38)) for end in (lo, hi))  # the density underflows there
+    with np.errstate(all="ignore"):
+        for reach in (10, 38):  # where the density is 1e-22, and where it underflows
+            start, end = np.clip(lo, -reach, reach), np.clip(hi, -reach, reach)
+            cut_off = np.where(start == lo, 0, abs(f(start))) + np.where(end == hi, 0, abs(f(end)))
+            value, size = lobatto(f, *np.broadcast_arrays(start, end, cut_off)[:2])
+            if not np.any(cut_off > 1e-14 * size):
+                return value
+    raise ConvergenceError("an integrand grows too fast for floating point")
 
-    def on_panels(starts: np.ndarray, width: float) -> np.ndarray:
-        """The integrals of f and of |f| on panels, which are given as shares of the range."""
-        share = (starts + width * nodes[:, None]).reshape(len(nodes), -1, *[1] * len(shape))
-        s = lo + (hi - lo) * share
-        values = f(np.sinh(s)) * np.cosh(s) * (hi - lo) * width
-        values = np.where(np.isfinite(values) | (abs(np.sinh(s)) < 20), values, 0)  # inf * 0
+
+def lobatto(f: Callable[[Any], Any], start: Any, end: Any) -> Any:
+    """The integrals of f and |f|, by Gauss-Lobatto panels that are halved until they settle."""
+    nodes = np.array([-1, *special.roots_jacobi(18, 1, 1)[0], 1])
+    nodes, weights = (nodes + 1) / 2, 1 / (20 * 19 * special.eval_legendre(19, nodes) ** 2)
+    start, length = np.arcsinh(start), np.arcsinh(end) - np.arcsinh(start)  # few nodes in the tails
+
+    def on_panels(lefts: np.ndarray, width: float) -> np.ndarray:
+        share = (lefts + width * nodes[:, None]).reshape(len(nodes), -1, *[1] * start.ndim)
+        s = start + length * share
+        values = f(np.sinh(s)) * np.cosh(s) * length * width
+        excused = (share % 1 == 0) | (abs(np.sinh(s)) > 20)  # a singular end, or inf * 0 far out
+        values = np.where(excused & ~np.isfinite(values), 0, values)
         return np.array([np.tensordot(weights, part, 1) for part in (values, abs(values))])
 
-    with np.errstate(all="ignore"):
-        shape = np.broadcast(f(np.sinh((lo + hi) / 2)), lo, hi).shape
-        starts, width, total = np.arange(4) / 4, 1 / 4, np.zeros((2, *shape))
-        coarse = on_panels(starts, width)[0]
-        while width > 1e-15 and len(starts) < 1000 and coarse.size < 1e6:
-            width /= 2
-            halves = on_panels(np.append(starts, starts + width), width)
-            fine = halves[:, : len(starts)] + halves[:, len(starts) :]
-            size = total[1] + fine[1].sum(axis=0)
-            rough = (abs(fine[0] - coarse) > 1e-12 * size + 1e-300).reshape(len(starts), -1)
-            rough = rough.any(axis=1) | (width > 0.01 and not size.any())  # a peak may be hiding
-            total += fine[:, ~rough].sum(axis=1)
-            if not rough.any():
-                return total[0]
-            starts = np.append(starts[rough], starts[rough] + width)
-            coarse = halves[0, np.append(rough, rough)]
+    lefts, width, total = np.arange(2) / 2, 1 / 2, np.zeros((2, *start.shape))
+    coarse = on_panels(lefts, width)[0]
+    while width > 1e-15 and len(lefts) < 1000 and coarse.size < 2e5:  # as time and memory allow
+        width /= 2
+        halves = on_panels(np.append(lefts, lefts + width), width)
+        fine = halves[:, : len(lefts)] + halves[:, len(lefts) :]
+        size = total[1] + fine[1].sum(axis=0)
+        # What is lost in rounding beside the rest of an array need not settle.
+        tolerance = 1e-12 * size + 1e-15 * np.fmin(1, size.max())
+        rough = (abs(fine[0] - coarse) > tolerance).reshape(len(lefts), -1).any(axis=1)
+        rough |= width > 0.01 and not size.any()  # a narrow peak may lie between the nodes
+        total += fine[:, ~rough].sum(axis=1)
+        if not rough.any():
+            return total
+        lefts = np.append(lefts[rough], lefts[rough] + width)
+        coarse = halves[0, np.append(rough, rough)]
     raise ConvergenceError("an integral did not converge: its integrand cancels, or is too rough")

@@ -1,18 +1,22 @@
-"""The plain fixed-point iteration, for teaching. The solver uses Newton's method instead."""
+"""The plain solver: lambdify the equations exactly as they are shown, and iterate.
 
-from collections.abc import Iterator
+This is the whole method. `Model.solve` finds the same fixed point by Newton's method, in variables
+that lose no digits, because this iteration is slow near a peak and cannot reach a limit.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from hmmsym.errors import ConvergenceError
-from hmmsym.numerics.arithmetic import FLOAT
-from hmmsym.numerics.quadrature import RULES
-from hmmsym.solver.averages.base import Field
-from hmmsym.solver.residual import Points, System
-from hmmsym.symbolic import symbols as s
-from hmmsym.theory import scaled
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic
+from hmmsym.theory.assignments import Assignments, Stage
+
+SETTLED = 1e-12  # a smaller change than this is mostly rounding and quadrature
 
 
 @dataclass(frozen=True)
@@ -31,31 +35,57 @@ class Iterate:
     residual: float
 
 
-def iterates(system: System, at: Points, *, damping: float, steps: int) -> Iterator[Iterate]:
-    """Start from V = Q = 1 at a cosine of 1/10, and stop once nothing changes in 12 digits."""
-    rule, root = RULES[3], FLOAT.number(sp.sqrt(system.channel.task.rho))
-    arguments = [s.alpha, s.V, scaled.m, scaled.A, scaled.B, scaled.G]
-    hats = FLOAT.compile(arguments, [h.subs(s.rho, root**2) for h in scaled.hats().values()])
-    zero = np.zeros(1)
-    v, m, variance, b = zero + 1, zero + 0.1 * system.free[1], zero + 0.99, zero
+def iterates(
+    shown: Assignments,
+    *,
+    alpha: float,
+    gamma: float,
+    lam: float,
+    rho: float,
+    damping: float,
+    steps: int,
+) -> Iterator[Iterate]:
+    """Start from V = Q = 1 at a cosine of 1/10, and go round until nothing changes."""
+    hats = lambdified(shown, shown.hats)
+    overlaps = lambdified(shown, shown.overlaps)
+    test_error = lambdified(shown, shown.test_error)
+
+    V, Q, M, b = np.array([1, 1, rho**0.5 / 10, 0])
     for step in range(steps):
         with np.errstate(all="ignore"):
-            field = Field(v, m, np.sqrt(variance), b, zero, zero)
-            means = system.channel.averages(field, rule)[0]
-            names = ("V", "gain", "loss", "sigma2")
-            new_v, gain, loss, new_variance = system.update(names, v, m, means, at, FLOAT)
-            dm = (gain - loss) * system.free[1]
-            db = means[3] / means[0] if system.free[3] else zero
-            size = m * m + variance
-            changes = [new_v / v - 1, (new_variance - variance) / size, dm / size**0.5, db]
-            residual = np.max(np.abs(changes))
-            error = system.channel.errors(field, rule)["test_error"]
-            values = [v, size, m * root, b, *hats(at.alpha, v, m, *means[:3]), error]
+            V_hat, q_hat, m_hat, mean_force = hats(alpha, V, Q, M, b)
+            new_V, new_Q, new_M, _, _ = overlaps(gamma, lam, V_hat, q_hat, m_hat)
+            (error,) = test_error(Q, M, b)
+
+            # The intercept gives way to the mean force, against the stiffness V_hat/alpha.
+            db = mean_force * alpha / V_hat
+            # Step in the part of Q that the teacher does not explain, which must stay positive.
+            rest = Q - M**2 / rho
+            dV, dM, d_rest = new_V - V, new_M - M, new_Q - new_M**2 / rho - rest
+            residual = np.max(np.abs([dV / V, d_rest / Q, dM / np.sqrt(rho * Q), db]))
         if not np.isfinite(residual):
-            raise ConvergenceError(f"the iteration broke down at step {step}; raise damping")
-        yield Iterate(step, *(float(a[0]) for a in values), float(residual))  # type: ignore[call-arg]
-        if residual < 1e-12:
+            raise ConvergenceError(
+                f"the iteration broke down at step {step}; raise damping, or use solve"
+            )
+        yield Iterate(step, *map(float, (V, Q, M, b, V_hat, q_hat, m_hat, error, residual)))
+        if residual < SETTLED:
             return
         share = 1 - damping
-        v, variance = v + share * (new_v - v), variance + share * (new_variance - variance)
-        m, b = m + share * dm, b + share * db
+        V, M, b = V + share * dV, M + share * dM, b + share * db
+        Q = rest + share * d_rest + M**2 / rho
+
+
+def lambdified(shown: Assignments, stage: Stage, ar: Arithmetic = FLOAT) -> Callable[..., Any]:
+    """One stage as a function of its inputs, in floats or at mpmath's present precision."""
+    numbers = [*map(ar.number, shown.constants.values()), *map(ar.array, shown.tables.values())]
+    function = _lambdify(
+        (*shown.constants, *shown.tables), stage, "mpmath" if ar.exact else "scipy"
+    )
+    return partial(function, *numbers)
+
+
+@lru_cache(maxsize=64)
+def _lambdify(names: tuple[sp.Symbol, ...], stage: Stage, module: str) -> Callable[..., Any]:
+    """SymPy writes a line for each "common subexpression", so we hand it our rows as those."""
+    arguments, outputs = [*names, *stage.inputs], list(stage.outputs)
+    return sp.lambdify(arguments, outputs, module, cse=lambda outputs: (stage.rows, outputs))

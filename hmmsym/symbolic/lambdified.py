@@ -27,6 +27,19 @@ class Lambdified:
         return _call(printer, "in_mpmath", *self.runtime_call())
 
 
+class PythonLambda(sp.Lambda):
+    """A `Lambda` that is lambdified as Python's own, which SymPy's is not."""
+
+    def _numpycode(self, printer: Any) -> str:
+        # A parameter may share a name with a variable, and must not be captured by it.
+        taken = {symbol.name for symbol in self.free_symbols}
+        variables = [sp.Dummy(real=True) if v.name in taken else v for v in self.variables]
+        body = self.expr.xreplace(dict(zip(self.variables, variables, strict=True)))
+        return f"lambda {', '.join(map(printer._print, variables))}: {printer._print(body)}"
+
+    _mpmathcode = _numpycode
+
+
 def _call(printer: Any, module: str, name: str, *arguments: Any) -> str:
     """A function that the caller of lambdify supplies goes first, as it does for SymPy's own."""
     if name not in printer._settings["user_functions"]:

@@ -150,11 +150,8 @@ def _check_piece(piece: Piece, var: sp.Symbol, power: int, mean: Any, variance: 
     for end, inward in ((piece.lo, 1), (piece.hi, -1)):
 
         def tail(t: Any, inward: int = inward) -> Any:
-            return (
-                t
-                * abs(envelope(mean - inward * t)) ** power
-                * in_mpmath.exp(-t * t / (2 * variance))
-            )
+            density = in_mpmath.exp(-t * t / (2 * variance))
+            return t * abs(envelope(mean - inward * t)) ** power * density
 
         def near(t: Any, end: sp.Expr = end, inward: int = inward) -> Any:
             return t * abs(function(number(end) + inward * t)) ** power

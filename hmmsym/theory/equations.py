@@ -9,7 +9,6 @@ import sympy as sp
 from hmmsym.display import typeset
 from hmmsym.errors import InputError
 from hmmsym.features.base import Features
-from hmmsym.features.layer import RandomLayer
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.symbols import M, Q, V, V_hat, gamma, kappa1, kappa_star, m_hat, q_hat, u, z
 from hmmsym.theory.channel import Channel
@@ -20,6 +19,17 @@ V_s, q_s, V_w = sp.symbols("V_s q_s V_w", positive=True)
 V_hat_s, q_hat_s, V_hat_w, q_hat_w = sp.symbols("Vhat_s qhat_s Vhat_w qhat_w", positive=True)
 m_s, m_hat_s = sp.symbols("m_s mhat_s", real=True)
 g, g_prime = sp.symbols("g gprime", positive=True)
+
+_CHANNEL_SIDES = (V_hat, q_hat, m_hat, sp.S.Zero)  # 0 is the left side of the intercept's condition
+
+
+class _Slope(sp.Derivative):
+    """A derivative that is shown as one, and is taken when it is lambdified."""
+
+    def _numpycode(self, printer: Any) -> str:
+        return f"({printer._print(self.doit())})"
+
+    _mpmathcode = _numpycode
 
 
 def _equal(rows: dict[Any, Any]) -> list[sp.Eq]:
@@ -69,19 +79,14 @@ class Equations(System):
 
     @cached_property
     def _equations(self) -> tuple[sp.Eq, ...]:  # type: ignore[override]
-        hats = self._channel.hat_formulas()[-3 - self._channel.intercept :]
+        hats = (row for row in self._channel.hat_formulas() if row.lhs in _CHANNEL_SIDES)
         return (*hats, *overlap_formulas())
 
     @cached_property
     def definitions(self) -> tuple[sp.Eq, ...]:  # type: ignore[override]
-        names = self._channel.hat_formulas()[: -3 - self._channel.intercept]
-        return (*names, *self._kappas(), *self._features.equations())
-
-    def _kappas(self) -> list[sp.Eq]:
-        if not isinstance(self._features, RandomLayer):
-            return []
-        kappas = self._features.kappas
-        return _equal({kappa1: kappas.k1, kappa_star**2: kappas.k_star_squared})
+        names = [row for row in self._channel.hat_formulas() if row.lhs not in _CHANNEL_SIDES]
+        rho = _equal({s.rho: self._channel.rho}) if self._channel.rho != s.rho else []
+        return tuple(dict.fromkeys([*rho, *names, *self._features.definitions()]))
 
     def paper_form(self) -> System:
         """The ten equations of Gerace, Loureiro, Krzakala, Mézard and Zdeborová (2020).
@@ -95,8 +100,9 @@ class Equations(System):
         InputError
             Unless the features are one random layer with kappa_1 other than zero.
         """
-        features = self._features
-        if not isinstance(features, RandomLayer) or features.kappas.k1 == 0:
+        layer = {row.lhs: row.rhs for row in self._features.definitions()}
+        transform = sp.Function("g")(-z)
+        if not layer.keys() >= {transform, kappa1}:
             raise InputError(
                 "the ten-equation form needs one random layer whose activation has a linear part "
                 "(kappa_1 is not 0); use the general equations instead"
@@ -113,18 +119,17 @@ class Equations(System):
             Q: kappa1**2 * q_s + kappa_star**2 * s.q_w,
             M: kappa1 * m_s,
         }
-        layer = {row.lhs: row.rhs for row in features.equations()}
-        transform = sp.Function("g")(-z)
+        kappas = _equal({name: layer.pop(name) for name in (kappa1, kappa_star**2)})
         stieltjes = layer.pop(transform)
         to_split = {kappa1: sp.sqrt(gamma * V_hat_s / V_hat), kappa_star: sp.sqrt(V_hat_w / V_hat)}
         shift = sp.factor(layer.pop(z).xreplace({**to_split, u: s.lam / V_hat}))
         terms = (potential - s.alpha * Psi).subs(s.lam, u * V_hat)
         terms = terms.xreplace(layer).xreplace(layer).xreplace({transform: g, **totals})
         overlaps = _stationary(_split(terms, hats), shift)
-        slope = sp.Derivative(stieltjes, z)
+        slope = _Slope(stieltjes, z)
         definitions = _equal({**totals, z: shift, g: stieltjes, g_prime: -slope})
         return System(
-            _equal(hats | overlaps), [*definitions, *self._kappas(), *self._channel.hat_formulas()]
+            _equal(hats | overlaps), [*definitions, *kappas, *self._channel.hat_formulas()]
         )
 
 

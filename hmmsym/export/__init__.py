@@ -1,0 +1,1 @@
+"""A model as the source of a solver that stands alone."""

@@ -1,0 +1,97 @@
+"""Counts the right digits of a solution: against a finer one, and in the shown equations."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import mpmath
+import numpy as np
+import sympy as sp
+
+from hmmsym.errors import ConvergenceError
+from hmmsym.numerics.arithmetic import FLOAT, MP
+from hmmsym.solver.observables import FIELDS
+from hmmsym.solver.plain import lambdified
+from hmmsym.theory.assignments import Assignments, Stage
+
+Point = Mapping[str, Any]
+"""The columns of a solution at one point."""
+
+_SMALL = 1e-4  # what is all but zero is judged against this share of its natural size
+_FLOAT_ERROR = 1e-14  # of a quadrature in floats, or of a table of them
+_MARGIN = 100  # a mismatch counts if it is this many times what rounding could explain
+
+
+def right_digits(mine: Point, finer: Point, shown: Assignments, rho: sp.Expr, most: int) -> int:
+    """The count, which is at most `most`. The `finer` solution must have two digits more."""
+    with mpmath.workdps(most + 10):
+        least = mpmath.mpf(10) ** -most
+        misses = [_miss(name, mine[name], finer[name]) for name in FIELDS if name in mine]
+        misses += mismatches(finer, shown, MP.number(rho), accuracy=least / 100)
+        return max(0, int(1e-9 - mpmath.log10(max(least, *misses))))
+
+
+def _miss(name: str, value: Any, right: Any) -> Any:
+    if value == right:
+        return 0
+    size = max(abs(right), _SMALL if name.endswith(("error", "mse", "loss")) else 0)
+    return abs(value - right) / (size or 1) if mpmath.isfinite(value - right) else 1
+
+
+def mismatches(point: Point, shown: Assignments, rho: Any, *, accuracy: Any) -> list[Any]:
+    """By how much each shown equation misses a solution, where its `accuracy` is no excuse."""
+    positive = [point[name] for name in ("alpha", "gamma", "lam", "V", "Q", "V_hat", "q_hat", "u")]
+    if not all(0 < value < np.inf for value in positive):
+        return []  # the shown equations hold here only as a limit
+    alpha, gamma, lam, V, Q, V_hat, q_hat, u = positive
+    M, b, m_hat, q_w = (point[name] for name in ("M", "intercept", "m_hat", "q_w"))
+    error = point.get("test_error", point["test_mse"])
+    # The natural sizes of the force on one sample, and of its field and label.
+    force, field = mpmath.sqrt(q_hat / alpha), mpmath.sqrt(Q + b * b + point["test_mse"])
+    # A hat can be a difference of terms that exceed it as the field does a sample's move, squared.
+    cancellation = max(1, (field / (V * force)) ** 2)
+    # Closed forms lose digits as powers of the sizes in them, so they get that many more.
+    spare = 10 + 3 * int(max(abs(mpmath.log10(size)) for size in (*positive, cancellation)))
+    if shown.tables:
+        accuracy = max(accuracy, _FLOAT_ERROR)
+
+    def test(stage: Stage, inputs: list[Any], outputs: list[Any], natural: list[Any]) -> list[Any]:
+        sizes = np.maximum(np.abs(outputs), _SMALL * np.array(natural))
+        if not _integrates(stage):
+            function = lambdified(shown, stage, MP)
+            with mpmath.extradps(spare):
+                return _unexplained(function, inputs, outputs, sizes, accuracy)
+        function = lambdified(shown, stage, FLOAT)
+        rounding = _FLOAT_ERROR * (cancellation if stage is shown.hats else 1)
+        try:
+            with np.errstate(all="ignore"):
+                return _unexplained(function, list(FLOAT.array(inputs)), outputs, sizes, rounding)
+        except ConvergenceError:  # floats cannot do this integral, so it shows nothing
+            return []
+
+    natural_hats = [alpha * force / field, 0, alpha * force / rho**0.5, force / _SMALL]
+    natural_overlaps = [0, 0, (rho * Q) ** 0.5, 0, 0]
+    return [
+        *test(shown.hats, [alpha, V, Q, M, b], [V_hat, q_hat, m_hat, 0], natural_hats),
+        *test(
+            shown.overlaps, [gamma, lam, V_hat, q_hat, m_hat], [V, Q, M, q_w, u], natural_overlaps
+        ),
+        *test(shown.test_error, [Q, M, b], [error], [1]),
+    ]
+
+
+def _integrates(stage: Stage) -> bool:
+    integrals = sp.Tuple(*(value for _, value in stage.rows)).atoms(sp.Integral)
+    return not all(integral.is_number for integral in integrals)
+
+
+def _unexplained(
+    function: Callable[..., Any], inputs: list[Any], outputs: list[Any], sizes: Any, accuracy: Any
+) -> list[Any]:
+    """The relative mismatches that errors of `accuracy` in the numbers given cannot explain."""
+    found = np.array(function(*inputs), object)
+    misses, doubt = abs(np.array(outputs) - found), sizes * accuracy
+    for k, value in enumerate(inputs):
+        if (misses > _MARGIN * doubt).any():
+            nudged = type(value)(value * (1 - accuracy))
+            doubt += abs(np.array(function(*inputs[:k], nudged, *inputs[k + 1 :]), object) - found)
+    return list((misses / sizes)[misses > _MARGIN * doubt])
