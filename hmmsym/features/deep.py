@@ -17,7 +17,7 @@ from hmmsym.errors import InputError
 from hmmsym.features.base import Features, StepParts, bends, equal, require_variance
 from hmmsym.features.network import Network
 from hmmsym.features.projections import PROJECTIONS
-from hmmsym.features.recursion import NO_LINEAR_PART, layer_df, layer_h, penalty_below, with_noise
+from hmmsym.features.recursion import layer_df, layer_h, no_linear_part, penalty_below, with_noise
 from hmmsym.features.resolvent import Resolvent, shrinkage
 from hmmsym.features.sampling import Request
 from hmmsym.features.spectra import square_if_close
@@ -312,7 +312,7 @@ class Deep(Features):
         if len(levels) > 1:
             found = through_stack(levels, w, signal=not self._base, arithmetic=arithmetic)
         else:
-            found = with_noise(NO_LINEAR_PART, w, alpha, levels[0].star, arithmetic)
+            found = with_noise(no_linear_part(0 * w), w, alpha, levels[0].star, arithmetic)
         return Resolvent(*(np.reshape(field, shape) for field in found))
 
     def sampler(self, request: Request) -> Network:

@@ -11,7 +11,7 @@ from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.features.base import Features, StepParts, bends, equal, require_variance
 from hmmsym.features.network import Network
 from hmmsym.features.projections import Projection
-from hmmsym.features.recursion import NO_LINEAR_PART, layer_df, layer_h, with_noise
+from hmmsym.features.recursion import layer_df, layer_h, no_linear_part, with_noise
 from hmmsym.features.resolvent import Resolvent
 from hmmsym.features.sampling import Request, Sizes
 from hmmsym.numerics.arithmetic import Arithmetic, Array
@@ -134,8 +134,9 @@ class RandomLayer(Features):
         self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
     ) -> Resolvent:
         linear, star = map(arithmetic.number, self._squares)
-        part = NO_LINEAR_PART
-        if linear != 0:
+        if linear == 0:
+            part = no_linear_part(0 * w)
+        else:
             z = stieltjes_argument(d_over_n, w, alpha * star, linear)  # alpha moved into the sum
             part = self.projection.spectrum.linear_part(z, alpha, d_over_n, arithmetic)
         return with_noise(part, w, alpha, star, arithmetic)

@@ -211,16 +211,20 @@ class Measured(Features):
         )
         return [("Two functions from the measured covariances", reason, self.equations())]
 
+    @cached_property
+    def _solvable(self) -> tuple[np.ndarray, np.ndarray, float]:
+        require_variance("this covariance", self.eigenvalues.sum() / self.p)
+        return self._spectrum
+
     def evaluate(
         self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
     ) -> Resolvent:
-        require_variance("this covariance", self._spectrum[0].sum() / self.p)
         w, alpha, _ = np.broadcast_arrays(w, alpha, d_over_n)
-        values, shares, unseen = map(arithmetic.array, self._spectrum)
+        values, shares, unseen = map(arithmetic.array, self._solvable)
         seen, masses = shares.sum(), np.full(len(values), arithmetic.number(1) / self.p)
         found = spectral_sum(values, masses, shares / (seen or 1), w, alpha, arithmetic)
         total = seen + unseen  # which is 1 in floats, but not in more digits
-        return found.weighted(1, seen / total, unseen / total)
+        return found.with_h_times(seen / total, unseen / total)
 
     def check_sizes(self, sizes: Sizes) -> None:
         if (sizes.d, sizes.p) != self.shape:

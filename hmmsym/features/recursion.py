@@ -38,7 +38,8 @@ class LinearPart(NamedTuple):
     unused: Array  #: the share of the layer's units that it leaves, 1 - alpha * resolvent.df
 
 
-NO_LINEAR_PART = LinearPart(Resolvent(0, 0, 0, 0, 1, 0, 0), penalty=1, unused=1)
+def no_linear_part(zero: Array) -> LinearPart:
+    return LinearPart(Resolvent(zero, zero, zero, zero, zero + 1, zero, zero), penalty=1, unused=1)
 
 
 def through_gaussian_weights(
@@ -90,6 +91,6 @@ def with_noise(
     part: LinearPart, w: Array, alpha: Array, star: Array, arithmetic: Arithmetic
 ) -> Resolvent:
     """The whole layer at the penalty w = alpha u, where alpha is the samples per unit."""
-    fields = _compiled(arithmetic)(*part.resolvent, part.penalty, part.unused, w, alpha, star)
-    zero = 0 * fields[0]  # gives constant fields the shape of the others
-    return Resolvent(*(field + zero for field in fields))
+    return Resolvent(
+        *_compiled(arithmetic)(*part.resolvent, part.penalty, part.unused, w, alpha, star)
+    )

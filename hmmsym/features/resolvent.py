@@ -9,7 +9,7 @@ import sympy as sp
 
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 
-_BLOCK = 2**14  # terms of a spectral sum held at once; more would leave the processor's cache
+_BLOCK = 2**16  # terms of a spectral sum held at once, so that its memory stays at a few MB
 
 
 def shrinkage(eigenvalue: sp.Expr, penalty: sp.Expr) -> sp.Expr:
@@ -38,12 +38,13 @@ class Resolvent(NamedTuple):
         """The fields from two formulas, where `slope` differentiates in w."""
         return cls(df, df + w * slope(df), -slope(df), h, 1 - h, h + w * slope(h) - h**2, -slope(h))
 
-    def weighted(self, traces: Array, seen: Array = 1, unseen: Array = 0) -> "Resolvent":
-        """With df multiplied by `traces`, and h by `seen`, which is 1 - `unseen`."""
-        return Resolvent(
-            df=traces * self.df,
-            df2=traces * self.df2,
-            df_slope=traces * self.df_slope,
+    def with_df_times(self, factor: Array) -> "Resolvent":
+        df, df2, df_slope, *of_h = self
+        return Resolvent(factor * df, factor * df2, factor * df_slope, *of_h)
+
+    def with_h_times(self, seen: Array, unseen: Array) -> "Resolvent":
+        """For features that see only a share of the teacher; `unseen` is 1 - `seen`."""
+        return self._replace(
             h=seen * self.h,
             unseen=unseen + seen * self.unseen,
             spread=seen * (self.spread + unseen * self.h * self.h),
@@ -70,7 +71,7 @@ def spectral_sum(
 ) -> Resolvent:
     """A covariance with these eigenvalues, weighted by `masses` in df and by `shares` in h.
 
-    The shares add up to one: `Resolvent.weighted` puts in any part of the teacher that is unseen.
+    The shares add up to one: `with_h_times` puts in any part of the teacher that is unseen.
     """
     w, alpha = np.broadcast_arrays(w, alpha)
 

@@ -72,7 +72,7 @@ class MarchenkoPastur(Spectrum):
         self, z: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
     ) -> LinearPart:
         v = latent_penalty(z, square_if_close(alpha * d_over_n, arithmetic), arithmetic)
-        latent = one_eigenvalue(1, v, 1, arithmetic).weighted(d_over_n)
+        latent = one_eigenvalue(1, v, 1, arithmetic).with_df_times(d_over_n)
         return through_gaussian_weights(latent, v, penalty=z, unused=z / v, alpha=alpha)
 
 
@@ -108,7 +108,8 @@ class Orthogonal(Spectrum):
 @cache
 def _orthogonal(arithmetic: Arithmetic) -> Callable[..., Any]:
     value, mass = orthogonal()
-    return arithmetic.compile([s.gamma], [value, mass, sp.together(1 - mass)])
+    zeros = sp.piecewise_fold(1 - mass).replace(sp.Add, lambda *terms: sp.together(sum(terms)))
+    return arithmetic.compile([s.gamma], [value, mass, zeros])
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,4 +156,5 @@ def _with_zeros(
 ) -> LinearPart:
     """The linear part, from the eigenvalues that are not zero. Their mass is 1 - `zeros`."""
     rank = np.minimum(square_if_close(gamma * mass, arithmetic), 1)  # of F, over p
-    return LinearPart(rest.weighted(d_over_n * mass, mass, zeros), z, 1 - rank + rank * rest.unseen)
+    whole = rest.with_df_times(d_over_n * mass).with_h_times(mass, zeros)
+    return LinearPart(whole, z, 1 - rank + rank * rest.unseen)

@@ -108,8 +108,9 @@ def through_stack(
     """The resolvent at the top. `signal` says whether the lowest level is the latent vector."""
     penalties = _penalties(levels, w, arithmetic)
     v = penalties[0] / (levels[0].a * levels[0].star)
-    seen = int(signal)
-    found = one_eigenvalue(1, v, 1, arithmetic).weighted(1 / levels[0].a, seen, 1 - seen)
+    found = one_eigenvalue(1, v, 1, arithmetic).with_df_times(1 / levels[0].a)
+    if not signal:
+        found = found.with_h_times(0, 1)
     for (a, linear, star, *_), below, w in zip(levels[1:], penalties, penalties[1:], strict=False):
         total = w + a * star
         unused = total / (linear * below)

@@ -1,5 +1,8 @@
 """verify() passes, and fails when a formula is broken."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -42,6 +45,24 @@ def test_a_slip_in_our_features_fails(monkeypatch):
 
     monkeypatch.setattr(features, "with_noise", wrong)
     assert failures(monkeypatch, "plain ridge") == {"plain ridge: test error"}
+
+
+SLIP_IN_THE_POTENTIAL = """
+from hmmsym.results import verify
+from hmmsym.symbolic.symbols import h
+from hmmsym.theory import theorem
+
+theorem.potential = theorem.potential.replace(h, lambda u: 101 * h(u) / 100)
+print(*(check.case for check in verify._plain_ridge() if not check.ok), sep="\\n")
+"""
+
+
+@pytest.mark.slow
+def test_a_slip_in_the_potential_fails():
+    """It is planted in a new process, since all that is derived from the potential is cached."""
+    run = [sys.executable, "-c", SLIP_IN_THE_POTENTIAL]
+    failed = subprocess.run(run, capture_output=True, text=True, check=True).stdout
+    assert failed.splitlines() == ["plain ridge: symbolic difference", "plain ridge: test error"]
 
 
 def test_a_route_that_does_not_converge_fails(monkeypatch):

@@ -1,0 +1,140 @@
+"""Runs the solver's own code on SymPy expressions, and compares it with the shown formulas."""
+
+from unittest.mock import patch
+
+import numpy as np
+import sympy as sp
+
+import hmmsym as hs
+from hmmsym.features import stack
+from hmmsym.features.resolvent import Resolvent
+from hmmsym.gaussian.implicit import Root
+from hmmsym.numerics.arithmetic import Arithmetic
+from hmmsym.symbolic import symbols as s
+
+ALPHA = sp.Rational(3, 2)
+t = sp.Symbol("t", positive=True)
+LATENT_PENALTY = 9 + t  # large enough to keep every other penalty positive
+
+# Their kappas are rational, so that every formula is a rational function of t.
+BENT, EVEN = "2*x + x^2 - 1", "x^2 - 1"
+HALF, THREE = sp.Rational(1, 2), sp.Integer(3)
+CASES = {
+    "gaussian": (lambda: hs.Model(BENT).features, HALF),
+    "gaussian, tall": (lambda: hs.Model(BENT).features, THREE),
+    "orthogonal": (lambda: hs.Model(BENT, projection="orthogonal").features, HALF),
+    "orthogonal, tall": (lambda: hs.Model(BENT, projection="orthogonal").features, THREE),
+    "spectrum": (lambda: hs.Model(BENT, projection=[0, 0.5, 2.5]).features, HALF),
+    "no linear part": (lambda: hs.Model(EVEN).features, HALF),
+    "deep": (lambda: hs.Deep([BENT, BENT], hidden=[2]), HALF),
+    "deep, narrowing": (lambda: hs.Deep([BENT, BENT], hidden=["1/2"]), THREE),
+    "deep, linear": (lambda: hs.Deep(["2*x", "x", BENT], hidden=[2, "1/2"]), HALF),
+    "deep, cut off": (lambda: hs.Deep([EVEN, BENT], hidden=[2]), HALF),
+    "measured": (lambda: hs.Measured(np.diag([0, 1, 4]), [0, 0.5, 1.5]), sp.S.One),
+}
+
+
+def elementwise(function, arguments=1, results=1):
+    return np.frompyfunc(function, arguments, results)
+
+
+def reduced(expr):
+    """A rational function of t in its lowest terms."""
+    field = sp.QQ.frac_field(t)
+    return field.to_sympy(field.from_sympy(sp.S(expr)))
+
+
+def exactly(values):
+    return elementwise(sp.Rational)(values)
+
+
+class Symbolic(Arithmetic):
+    """An arithmetic of formulas in t. Branches are chosen as at t = `sample`."""
+
+    epsilon = 2.0**-52
+
+    def __init__(self, sample):
+        self.sample = sample
+
+    def __getitem__(self, name):
+        return elementwise(lambda e: getattr(sp, name)(sp.factor(e)))
+
+    def real(self, values):
+        return np.asarray(elementwise(lambda e: sp.S(e).subs(t, self.sample))(values), float)
+
+    def number(self, value):
+        return sp.S(value)
+
+    def array(self, values):
+        return np.asarray(exactly(values))
+
+    def compile(self, args, exprs):
+        def at(*values):
+            known = dict(zip(args, map(reduced, values), strict=True))
+            return tuple(e.xreplace(known) for e in exprs)
+
+        return elementwise(at, len(args), len(exprs))
+
+
+def shown(features, gamma, u, root=None):
+    """The value of each shown definition, in order. `root` stands in for an implicit one."""
+    known = {s.u: u, s.gamma: gamma, s.rho: sp.S.One}
+    entries = {
+        base[i]: value
+        for base, table in features.tables().items()
+        for i, value in enumerate(exactly(table))
+    }
+    for left, right in (row.args for row in features.definitions()):
+        if isinstance(right, Root) and root is not None:
+            known[left] = root
+        else:
+            right = right.replace(lambda e: isinstance(e, sp.Sum), lambda e: e.doit())
+            known[left] = right.xreplace(entries).xreplace(known)
+    return known
+
+
+def _penalty(features, gamma):
+    """u as a function of t, chosen so that no root is left; and the penalties of inner layers."""
+    known = shown(features, gamma, s.u, LATENT_PENALTY)
+    if roots := [row.rhs for row in features.definitions() if isinstance(row.rhs, Root)]:
+        top = roots[0].expr.replace(sp.Max, lambda *sides: sum(sides)) + s.u
+        inner = [reduced(value) for name, value in known.items() if str(name).startswith("u_")]
+        return top.xreplace({**known, roots[0].variable: LATENT_PENALTY}), inner
+    if s.z in known:
+        z = LATENT_PENALTY * (1 - gamma / (1 + LATENT_PENALTY))
+        return sp.solve(known[s.z] - z, s.u)[0], []
+    return t, []
+
+
+def differences(case, sample=1):
+    """Each field that the solver computes, less its definition from the shown df and h.
+
+    For a stack, Newton's steps away from the shown recursion's solution come first.
+    """
+    build, gamma = CASES[case]
+    features = build()
+    u, inner = _penalty(features, gamma)
+    u = reduced(u)
+    known = shown(features, gamma, u, LATENT_PENALTY)
+    df, h = (
+        known[name].replace(
+            lambda e: e.is_Pow and e.exp == HALF, lambda e: sp.sqrt(sp.factor(e.base))
+        )
+        for name in (s.df(s.u), s.h(s.u))
+    )
+    w = ALPHA * u
+    plain = Resolvent.plain(reduced(df / ALPHA), reduced(h), w, lambda e: e.diff(t) / w.diff(t))
+
+    steps = []
+
+    def shown_penalties(levels, w, arithmetic):
+        found = [*(level.a * penalty for level, penalty in zip(levels, inner, strict=False)), w]
+        steps.extend(np.ravel(stack._newton_steps(levels, found, arithmetic)))
+        return found
+
+    with patch.object(stack, "_penalties", shown_penalties):
+        point = (np.array([value]) for value in (w, ALPHA, gamma / ALPHA))
+        stable = features.evaluate(*point, Symbolic(sample))
+    yield from steps
+    for ours, theirs in zip(stable, plain, strict=True):
+        yield reduced(np.ravel(ours)[0] - theirs)

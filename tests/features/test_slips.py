@@ -1,0 +1,106 @@
+"""A slip in any definition changes the page and the number, or breaks a test of equality."""
+
+import pytest
+import sympy as sp
+
+import hmmsym as hs
+from hmmsym.features import deep, layer, measured, recursion, resolvent, spectra, stack
+from hmmsym.symbolic import symbols as s
+from tests.features.symbolic import CASES, differences
+
+MODULES = deep, layer, measured, recursion, resolvent, spectra, stack
+SLIP = sp.Rational(9, 10)
+
+
+def forget():
+    for module in MODULES:
+        for value in vars(module).values():
+            if hasattr(value, "cache_clear"):
+                value.cache_clear()
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Replace a definition wherever it is known, by `wrong(right, *arguments)`."""
+
+    def replace(name, wrong):
+        holders = [module for module in MODULES if name in vars(module)]
+        right = getattr(holders[0], name)
+        for module in holders:
+            monkeypatch.setattr(module, name, lambda *arguments: wrong(right, *arguments))
+        forget()
+
+    yield replace
+    forget()
+
+
+def page_and_number(case):
+    build, gamma = CASES[case]
+    features = build()
+    ratios = {"alpha": 2} if features.gamma else {"alpha": 2, "gamma": float(gamma)}
+    model = hs.Model(features=features, intercept=False)
+    return (features.steps(), features.definitions()), model.solve(lam=0.5, **ratios).test_error
+
+
+SHARED = {
+    "marchenko_pastur": lambda right, g: right(g) + s.z * g / 10,
+    "orthogonal": lambda right: (right()[0] * SLIP, right()[1]),
+    "shrinkage": lambda right, value, penalty: right(value, penalty * SLIP),
+    "stieltjes_argument": lambda right, *arguments: right(*arguments) * 9 / 10,
+    "layer_df": lambda right, *arguments: right(*arguments) * SLIP,
+    "layer_h": lambda right, k: right(k) * SLIP,
+}
+
+
+@pytest.mark.parametrize(
+    "name, case",
+    [
+        ("marchenko_pastur", "gaussian"),
+        ("orthogonal", "orthogonal"),
+        ("orthogonal", "orthogonal, tall"),
+        ("shrinkage", "spectrum"),
+        ("shrinkage", "measured"),
+        ("shrinkage", "deep"),
+        ("stieltjes_argument", "gaussian"),
+        ("layer_df", "gaussian"),
+        ("layer_df", "no linear part"),
+        ("layer_df", "deep"),
+        ("layer_h", "gaussian"),
+        ("layer_h", "deep"),
+    ],
+)
+def test_a_slip_changes_the_page_and_the_number(plant, name, case):
+    page, number = page_and_number(case)
+    plant(name, SHARED[name])
+    wrong_page, wrong_number = page_and_number(case)
+    assert wrong_page[0] != page[0] and wrong_page[1] != page[1]
+    assert abs(wrong_number / number - 1) > 1e-4
+
+
+def unequal(case):
+    return any(difference != 0 for difference in differences(case))
+
+
+def test_a_slip_in_the_deep_recursion_breaks_its_stable_form(plant):
+    plant("penalty_below", lambda right, *arguments: right(*arguments) * SLIP)
+    assert unequal("deep, cut off")
+
+
+@pytest.mark.parametrize(
+    "kind, case, name",
+    [
+        (measured.Measured, "measured", s.df(s.u)),
+        (measured.Measured, "measured", s.h(s.u)),
+        (layer.RandomLayer, "orthogonal", sp.Symbol("k")),
+        (layer.RandomLayer, "spectrum", sp.Function("g")(-s.z)),
+        (deep.Deep, "deep", s.h(s.u)),
+    ],
+)
+def test_a_slip_in_one_shown_line_breaks_the_stable_form(monkeypatch, kind, case, name):
+    right = kind.equations
+
+    def wrong(self):
+        return [sp.Eq(name, row.rhs * SLIP) if row.lhs == name else row for row in right(self)]
+
+    monkeypatch.setattr(kind, "equations", wrong)
+    assert unequal(case)
