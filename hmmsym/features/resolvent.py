@@ -54,16 +54,19 @@ class Resolvent(NamedTuple):
 
 @cache
 def _compiled(arithmetic: Arithmetic) -> Callable[..., Any]:
-    value, w, alpha, inverse = sp.symbols("value w alpha inverse")
+    value, w, alpha, inverse, trace = sp.symbols("value w alpha inverse trace")
     kept = shrinkage(alpha * value, w)
     fields = Resolvent.plain(kept / alpha, kept, w, lambda e: e.diff(w))
-    products = [sp.factor(field).xreplace({alpha * value + w: 1 / inverse}) for field in fields]
-    return arithmetic.compile([value, w, alpha, inverse], products)
+    # Written in `inverse` and `trace`, the fields share one division.
+    short = {alpha * value + w: 1 / inverse, value: trace / inverse}
+    products = [sp.factor(field).xreplace(short) for field in fields]
+    return arithmetic.compile([trace, inverse, w, alpha], products)
 
 
 def one_eigenvalue(value: Array, w: Array, alpha: Array, arithmetic: Arithmetic) -> Resolvent:
     """A covariance that is `value` times the identity, and sees the whole teacher."""
-    return Resolvent(*_compiled(arithmetic)(value, w, alpha, 1 / (alpha * value + w)))
+    inverse = 1 / (alpha * value + w)
+    return Resolvent(*_compiled(arithmetic)(value * inverse, inverse, w, alpha))
 
 
 def spectral_sum(
@@ -75,14 +78,18 @@ def spectral_sum(
     """
     w, alpha = np.broadcast_arrays(w, alpha)
 
+    def total(terms: Array, weights: Array) -> Array:
+        # Row by row: the threads of a matrix product would cost far more than a block this small.
+        return np.vecdot(weights, terms)
+
     def block(w: Array, alpha: Array) -> list[Array]:
         each = one_eigenvalue(values, w[:, None], alpha[:, None], arithmetic)
-        h, unseen = each.h @ shares, each.unseen @ shares
+        traces = [total(terms, masses) for terms in (each.df, each.df2, each.df_slope)]
+        h, unseen, h_slope = (total(terms, shares) for terms in (each.h, each.unseen, each.h_slope))
         # Deviations from the mean are taken in whichever of h and 1 - h is the smaller.
         near_one = np.asarray(arithmetic.real(h) > 0.5, bool)[:, None]
         deviation = np.where(near_one, unseen[:, None] - each.unseen, each.h - h[:, None])
-        traces = (each.df @ masses, each.df2 @ masses, each.df_slope @ masses)
-        return [*traces, h, unseen, deviation**2 @ shares, each.h_slope @ shares]
+        return [*traces, h, unseen, total(deviation**2, shares), h_slope]
 
     rows = max(1, _BLOCK // len(values))
     starts = range(0, max(w.size, 1), rows)

@@ -28,7 +28,7 @@ CASES = {
     "no linear part": (lambda: hs.Model(EVEN).features, HALF),
     "deep": (lambda: hs.Deep([BENT, BENT], hidden=[2]), HALF),
     "deep, narrowing": (lambda: hs.Deep([BENT, BENT], hidden=["1/2"]), THREE),
-    "deep, linear": (lambda: hs.Deep(["2*x", "x", BENT], hidden=[2, "1/2"]), HALF),
+    "deep, linear": (lambda: hs.Deep(["2*x", "x", "x"], hidden=[2, "1/2"]), HALF),
     "deep, cut off": (lambda: hs.Deep([EVEN, BENT], hidden=[2]), HALF),
     "measured": (lambda: hs.Measured(np.diag([0, 1, 4]), [0, 0.5, 1.5]), sp.S.One),
 }

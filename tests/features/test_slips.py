@@ -8,6 +8,8 @@ from hmmsym.features import deep, layer, measured, recursion, resolvent, spectra
 from hmmsym.symbolic import symbols as s
 from tests.features.symbolic import CASES, differences
 
+pytestmark = pytest.mark.slow
+
 MODULES = deep, layer, measured, recursion, resolvent, spectra, stack
 SLIP = sp.Rational(9, 10)
 

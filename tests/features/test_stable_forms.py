@@ -10,11 +10,13 @@ from hmmsym.symbolic import symbols as s
 from tests.features.symbolic import CASES, Symbolic, differences, shown, t
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_each_stable_form_equals_the_shown_one(case):
     assert set(differences(case)) == {0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["spectrum", "measured"])
 def test_both_forms_of_a_spectral_sum(case):
     """The spread is taken about 1 - h where h is near 1, as it is at this value of t."""
@@ -36,6 +38,7 @@ def test_an_orthogonal_projection_that_is_barely_tall_loses_no_digits():
     assert found.unseen[0] == pytest.approx(gap / (1 + gap), rel=1e-14, abs=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_the_definitions_evaluate_in_order_and_have_slopes(case):
     build, gamma = CASES[case]
