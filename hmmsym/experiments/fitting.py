@@ -126,12 +126,16 @@ def mean_loss(expr: sp.Expr, y: np.ndarray, fields: np.ndarray, diverges: bool) 
     if diverges:
         limits = {(a, b): _limit(expr, a, b) for a, b in set(zip(y, np.sign(fields), strict=True))}
         return float(np.mean([limits[pair] for pair in zip(y, np.sign(fields), strict=True)]))
+    if shapes.is_binary(y):  # a class's own formula may have a form that does not cancel
+        plus, minus = (function(expr.xreplace({s.y: sp.Integer(k)}))(fields) for k in (1, -1))
+        return float(np.mean(np.where(y > 0, plus, minus)))
     return float(np.mean(function(expr)(fields, y)))
 
 
 @lru_cache(maxsize=64)
 def _limit(expr: sp.Expr, label: float, side: float) -> float:
-    return float(expr.evalf(20, subs={s.y: int(label), s.x: int(side) * 10**4}, chop=True))
+    tail, far = shapes.far_out(expr, int(label), int(side))
+    return float(tail.evalf(20, subs={s.x: far}, chop=True))
 
 
 def optimum(design: Design, expr: sp.Expr, y: np.ndarray, lam: float) -> tuple[np.ndarray, bool]:

@@ -10,6 +10,7 @@ import sympy as sp
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic.pieces import pieces
+from hmmsym.symbolic.scales import extent
 from hmmsym.symbolic.special import stable
 from hmmsym.symbolic.symbols import x, y
 
@@ -36,7 +37,7 @@ class Shape:
 
 @lru_cache(maxsize=64)
 def _compiled(expr: sp.Expr) -> tuple[Callable, Callable, Callable, list[bool]]:
-    parts = pieces(expr, x)
+    parts = pieces(stable(expr), x)
     points = [sp.Dummy(real=True) for _ in parts]
     slopes = [stable(p.expr).diff(x).xreplace({x: z}) for p, z in zip(parts, points, strict=True)]
     curvatures = [slope.diff(z) for slope, z in zip(slopes, points, strict=True)]
@@ -131,14 +132,18 @@ def bottom(loss: Shape) -> tuple[np.ndarray, np.ndarray]:
     return np.where(level, lo, point), np.where(level, hi, point)
 
 
+def far_out(expr: sp.Expr, label: int, side: int) -> tuple[sp.Expr, sp.Expr]:
+    """The last piece of a class's loss on one side, and a field beyond all of its bends."""
+    last = pieces(stable(expr.xreplace({y: sp.Integer(label)})), x)[-1 if side > 0 else 0]
+    return last.expr, side * 10**4 * sp.Rational(f"{extent(last.expr, x, last.lo, last.hi):.3g}")
+
+
 @lru_cache(maxsize=64)
 def tail_margin(expr: sp.Expr, label: int, side: int) -> float:
     """The margin that a class is given as lam -> 0, if its loss falls like exp(-(x/margin)**k)."""
-    last = pieces(expr.xreplace({y: sp.Integer(label)}), x)[-1 if side > 0 else 0]
-    slope = stable(last.expr).diff(x)
+    tail, far = far_out(expr, label, side)
     a, b, c = (
-        float(sp.log(abs(slope.xreplace({x: sp.Integer(side * at)}).evalf(20, maxn=4000))))
-        for at in (100, 200, 400)
+        float(sp.log(abs(tail.diff(x).evalf(20, subs={x: k * far}, maxn=4000)))) for k in (1, 2, 4)
     )
     power = np.log2((b - c) / (a - b))
     if not power > 0.2:
@@ -146,4 +151,4 @@ def tail_margin(expr: sp.Expr, label: int, side: int) -> float:
             "this loss falls more slowly than an exponential, so on separable data lam = 0 is "
             "not the hard-margin classifier; give a small positive lam"
         )
-    return float((a - b) ** (-1 / power))
+    return float(abs(far) * (a - b) ** (-1 / power))

@@ -10,6 +10,8 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE_TRADITIONAL
 
 from hmmsym.errors import ConvergenceError
+from hmmsym.numerics.arithmetic import MP
+from hmmsym.numerics.quadrature import Rule
 from hmmsym.symbolic.lambdified import Lambdified, PythonLambda
 from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.probing import compiled, frozen, hazards, number, regular_pieces
@@ -68,7 +70,7 @@ class GaussianIntegral(Lambdified, sp.Integral):
         digits, known = mpmath.libmp.prec_to_dps(prec) + 1, _best(self)
         if known[0] < digits:
             # SymPy asks again for a few more digits each time that a sum cancels.
-            digits = max(digits + 10, 36)
+            digits = max(digits + 6, 28)
             known[:] = digits, _evaluate(self.function, *self.limits[0], digits=digits)
         return sp.Float(known[1], precision=prec)
 
@@ -115,20 +117,22 @@ def features(expr: sp.Expr, var: sp.Symbol) -> tuple[list[float], float]:
 
 
 class _Quadrature:
-    """Trapezoidal sums, on the line or after the tanh-sinh map, halved until two agree.
+    """Sums that are refined until two agree: equal steps on the line, or panels around each bend.
 
     Each method returns the integral and that of the absolute value, which scales the tolerance.
     """
 
     def __init__(self, piece: Piece, var: sp.Symbol, digits: int) -> None:
-        self.piece, self.function = piece, compiled(piece.expr, var)
+        self.piece, self.var, self.function = piece, var, compiled(piece.expr, var)
         self.singular = bool(hazards(piece.expr, var))
         self.even = piece.expr.xreplace({var: -var}) == piece.expr
         self.centres, self.steepest = features(piece.expr, var)
         self.tolerance = mpmath.mpf(10) ** -digits
-        self.budget = _EVALUATIONS_PER_DIGIT * digits
+        self.budget = _EVALUATIONS_PER_DIGIT * digits * (1 + len(self.edges()) // 10)
         self.levels = 2 + digits.bit_length()
         self.peak = mpmath.mp.zero
+        # Beyond a hundred digits the nodes of Gauss-Legendre rules cost more than they save.
+        self.orders = [5, 8, digits // 2 + 4, digits // 2 + 10] if digits <= 100 else []
 
     def failure(self) -> ConvergenceError:
         return ConvergenceError(
@@ -182,7 +186,27 @@ class _Quadrature:
 
         return self.refine(sweep, self.levels, 0)
 
+    def smooth_panel(self, lo: Any, hi: Any, floor: Any, depth: int = 0) -> tuple[Any, Any]:
+        """Gauss-Legendre rules of rising order until two agree, and then the same on each half."""
+        previous = None
+        for order in self.orders:
+            nodes, weights = (part.ravel() for part in Rule(order, 0, MP).nodes())
+            values = [self.value(lo + (hi - lo) * node) for node in nodes] * weights * (hi - lo)
+            total, mass = mpmath.fsum(values), mpmath.fsum(values, absolute=True)
+            if previous is not None and abs(total - previous) <= self.tolerance * max(mass, floor):
+                return total, mass
+            previous = total
+        return self.halves(self.smooth_panel, lo, hi, floor, depth)
+
+    def halves(self, method: Any, lo: Any, hi: Any, floor: Any, depth: int) -> tuple[Any, Any]:
+        if depth > 40:
+            raise self.failure()
+        middle = lo + (hi - lo) / 2
+        left, right = (method(*ends, floor, depth + 1) for ends in ((lo, middle), (middle, hi)))
+        return left[0] + right[0], left[1] + right[1]
+
     def panel(self, lo: Any, hi: Any, floor: Any, depth: int = 0) -> tuple[Any, Any]:
+        """Equal steps after the tanh-sinh map, which crowds them towards a singular end."""
         width = hi - lo
 
         def term(t: Any, end: Any, inward: int) -> Any:
@@ -210,11 +234,16 @@ class _Quadrature:
 
         if (result := self.refine(sweep, self.levels, floor)) is not None:
             return result
-        if depth > 40:
-            raise self.failure()
-        middle = lo + width / 2
-        left, right = (self.panel(*ends, floor, depth + 1) for ends in ((lo, middle), (middle, hi)))
-        return left[0] + right[0], left[1] + right[1]
+        return self.halves(self.panel, lo, hi, floor, depth)
+
+    def edges(self) -> set[float]:
+        """Each bend, and around a narrow one, steps that grow from its width to the Gaussian's."""
+        found = {0.0, *self.centres}
+        for centre, width in bends(self.piece.expr, self.var):
+            while width < 1 / _GENTLE:
+                width *= 4
+                found |= {float(f"{centre + side * width:.14g}") for side in (-1, 1)}
+        return found
 
     def run(self) -> tuple[Any, Any]:
         with mpmath.extraprec(7 * mpmath.mp.prec if self.singular else 0):
@@ -224,11 +253,14 @@ class _Quadrature:
         gentle = self.steepest <= _GENTLE and not self.singular
         if gentle and lo != ends[0] and hi != ends[1] and (result := self.line(lo, hi)):
             return result
-        inner = {mpmath.mpf(c) for c in (0.0, *self.centres) if lo + 1e-12 < c < hi - 1e-12}
+        inner = {mpmath.mpf(edge) for edge in self.edges() if lo + 1e-13 < edge < hi - 1e-13}
+        spans = list(pairwise([lo, *sorted(inner), hi]))
+        # A rough total, so that a panel far out in a tail is not asked for digits of its own.
+        floor = sum(abs(self.value(a + (b - a) * mpmath.euler)) * (b - a) for a, b in spans) / 100
         total = mass = mpmath.mp.zero
-        spans = sorted(pairwise([lo, *sorted(inner), hi]), key=lambda s: min(map(abs, s)))
+        method = self.smooth_panel if self.orders and not self.singular else self.panel
         for span in spans:
-            part, size = self.panel(*span, floor=mass)
+            part, size = method(*span, floor=max(floor, mass))
             total, mass = total + part, mass + size
         return total, mass
 

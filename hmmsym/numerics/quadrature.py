@@ -1,6 +1,6 @@
 """Panels of quadrature nodes, laid out afresh for each point around its own features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -8,7 +8,11 @@ import mpmath
 import numpy as np
 from numpy.polynomial import legendre
 
+from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
+
+REACH = 40
+"""Standard deviations beyond which the normal density underflows."""
 
 
 @cache
@@ -111,16 +115,36 @@ def truncated_moments(lo: Array, hi: Array, count: int, arithmetic: Arithmetic) 
     return moments
 
 
-def resolve(function: Callable[[Array], Array], lo: float, hi: float) -> np.ndarray:
-    """Edges that cut [lo, hi] into panels on which `function` is nearly a low polynomial."""
+def resolve(
+    function: Callable[[Array], Array],
+    lo: float,
+    hi: float,
+    bends: Iterable[tuple[float, float]],
+    size: float = 1,
+) -> np.ndarray:
+    """Edges that cut [lo, hi] into panels on which `function` is nearly a low polynomial.
+
+    Panels are halved down to each of the `bends`, given by centre and width, whatever their nodes
+    see: a narrow bump lies between all nodes. Values far below `size` need fewer digits.
+    """
+    if not lo < hi:
+        return np.empty(0)
     nodes = legendre.leggauss(16)[0]
     tail = np.linalg.inv(legendre.legvander(nodes, 15))[10:].T
+    centres, widths = np.reshape(list(bends), (-1, 2)).T[:, :, None]
     start = np.linspace(lo, hi, 5)
     left, width, edges = start[:-1], np.diff(start), [start]
     for _ in range(80):
         values = function(left[:, None] + width[:, None] * (nodes + 1) / 2)
-        rough = abs(values @ tail).max(axis=1) > 1e-7 * np.maximum(abs(values).max(axis=1), 1e-2)
-        if not 0 < rough.sum() < 1000:
+        rough = abs(values @ tail).max(axis=1) > 1e-7 * np.maximum(
+            abs(values).max(axis=1), size / 100
+        )
+        beside = abs(left + width / 2 - centres) < 0.6 * width
+        rough |= (beside & (width > 8 * widths)).any(axis=0)
+        rough &= width > 1e-14 * abs(left)  # floats cannot place a finer edge
+        if rough.sum() > 1000:
+            raise ConvergenceError("the teacher varies too quickly to integrate; use a simpler one")
+        if not rough.any():
             break
         left, width = left[rough], width[rough] / 2
         edges.append(left + width)

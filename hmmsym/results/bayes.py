@@ -15,7 +15,7 @@ from hmmsym.features.base import require_variance
 from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.problem import Problem
 from hmmsym.ratios import resolve
-from hmmsym.results._labels import around, normal_rule
+from hmmsym.results.labels import around, normal_rule
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import plain

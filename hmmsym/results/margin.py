@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from scipy.special import ndtr
 from hmmsym.arguments import Columns, broadcast, numbers, positive, unwrap
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Array
-from hmmsym.results._labels import labels, legendre, normal_rule, refine
+from hmmsym.numerics.quadrature import resolve
+from hmmsym.results.labels import labels, legendre, normal_rule
 from hmmsym.solution import Solution
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import stable
@@ -111,7 +113,8 @@ def _ramp(share: Callable[[Array], Array], kinks: list[float], scale: float) -> 
     top = max([scale, *kinks])
     while share(top) < 1 - 1e-13:
         top *= 2
-    edges = refine(share, [0, top, *(kink for kink in kinks if kink > 0)], 1e-9)
+    ends = sorted({0, top, *(kink for kink in kinks if kink > 0)})
+    edges = np.unique(np.concatenate([resolve(share, *pair, ()) for pair in pairwise(ends)]))
     nodes, weights = legendre(edges)
     totals = np.cumsum([0, *np.sum(weights * share(nodes), axis=1)])
 

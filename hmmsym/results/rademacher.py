@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from hmmsym.arguments import broadcast, positive, unwrap
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.numerics.arithmetic import Array
-from hmmsym.results._labels import around, normal_rule
+from hmmsym.results.labels import around, normal_rule
 
 _CAPACITY = 2
 _LARGEST_ONE_STEP = 1e8

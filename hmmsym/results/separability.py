@@ -13,7 +13,7 @@ from hmmsym.arguments import broadcast, numbers, positive, require_values, unwra
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.problem import Problem
-from hmmsym.results._labels import Labels, around, labels
+from hmmsym.results.labels import Labels, around, labels
 from hmmsym.symbolic.special import Phi, phi
 from hmmsym.symbolic.symbols import x
 

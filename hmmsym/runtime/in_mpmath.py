@@ -22,7 +22,7 @@ def constant(place: int) -> Any:
 
 def exp(a: Any) -> Any:
     """mpmath has no overflow: given exp(exp(1e12)) it would work until memory ran out."""
-    return mpmath.exp(mpmath.sign(a) * 10**100 if abs(a) > 10**100 else a)
+    return mpmath.exp(mpmath.sign(a) * 10**100 if mpmath.mag(a) > 333 else a)
 
 
 def Phi(a: Any) -> Any:
@@ -30,7 +30,12 @@ def Phi(a: Any) -> Any:
 
 
 def phi(a: Any) -> Any:
-    return exp(-a * a / 2) / mpmath.sqrt(2 * mpmath.pi)
+    return exp(a * a / -2) / _root_two_pi(mpmath.mp.prec)
+
+
+@lru_cache(maxsize=64)
+def _root_two_pi(prec: int) -> Any:
+    return mpmath.sqrt(2 * mpmath.pi)
 
 
 def sigmoid(a: Any) -> Any:

@@ -24,7 +24,8 @@ from hmmsym.solver.averages.real import RealChannel
 from hmmsym.solver.newton import Outcome, take
 from hmmsym.solver.residual import Points, System, least_V
 from hmmsym.symbolic.symbols import y
-from hmmsym.theory.graph import graph, limit
+from hmmsym.theory.graph import graph
+from hmmsym.theory.limits import limits
 
 
 class Phase(IntEnum):
@@ -47,10 +48,8 @@ def _channel(task: Task, constrained: bool = False) -> Channel | None:
     graphs = tuple(map(graph, losses))
     if not constrained:
         return kind(task, graphs, ())
-    limits = tuple(found for found in map(limit, graphs) if found is not None)
-    if len(limits) < len(graphs) or len({found.escapes for found in limits}) > 1:
-        return None
-    return kind(task, tuple(found.graph for found in limits), limits)
+    found = limits(graphs)
+    return kind(task, tuple(limit.graph for limit in found), found) if found else None
 
 
 def _met(outcome: Outcome) -> np.ndarray:

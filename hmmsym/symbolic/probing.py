@@ -115,7 +115,7 @@ def equals(value: sp.Expr, less: Any = 0) -> bool:
         }
         return sp.N(value.xreplace(calls) - less, digits, maxn=digits)
 
-    rough, coarse = gap(20), gap(34)
+    rough, coarse = gap(10), gap(20)
     if rough != 0 and abs(rough - coarse) < abs(coarse) / 1000:
         return False
     fine, finer = (gap(digits) for digits in ((60, 90) if value.has(sp.Integral) else (200, 240)))

@@ -21,8 +21,9 @@ from hmmsym.symbolic import algebra
 from hmmsym.symbolic.names import Names
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import Phi, phi
-from hmmsym.symbolic.symbols import M, Q, eta, omega, x, xi, y
-from hmmsym.theory.likelihood import jumps, label_mean, zeta
+from hmmsym.symbolic.symbols import V0, M, Q, eta, omega, omega0, rho, x, xi, y
+from hmmsym.theory.labels import chance, jumps, label_chance, noises, zeta
+from hmmsym.theory.theorem import fields
 
 _NOISE = Argument("chi")
 
@@ -105,14 +106,14 @@ class Averages:
     ) -> None:
         self.binary, self.offset, self.names = teacher.binary, offset, names
         self.rule = teacher.expr
-        # Noise before a binary teacher is part of its field.
-        self.variance, self.noise = (rho + noise, sp.S.Zero) if self.binary else (rho, noise)
+        added = noises(noise, binary=self.binary)
+        self.variance, self.noise = rho + added.field, added.label
         self.gain = sp.S.One
         slope = self.rule.diff(x)
         self.affine = bool(self.rule.is_polynomial(x)) and not slope.has(x) and slope != 0
         if self.affine:  # the label itself is a Gaussian field
             self.rule, self.gain = x + self.rule.subs(x, 0), slope
-            self.variance, self.noise = slope**2 * rho + noise, sp.S.Zero
+            self.variance, self.noise = slope**2 * rho + self.noise, sp.S.Zero
         self.covariance = self.gain * M
         self.jumps = jumps(self.rule) if self.binary else None
         self.odd = self.binary and offset == 0 and self.rule.subs(x, -x) == -self.rule
@@ -241,7 +242,7 @@ class Averages:
                 inner = sp.S.Zero
                 for label, times in self._labels(integrand):
                     mean = self._gaussian(integrand.at(label), names.symbol("m", centre), spread)
-                    inner += times * (1 + label * value) / 2 * mean
+                    inner += times * chance(label, value) * mean
             elif integrand.residual:
                 gap = names.symbol("m", centre - value)
                 inner = self._gaussian(integrand.at(sp.S.Zero), gap, spread)
@@ -282,9 +283,9 @@ class Averages:
         return total
 
     def _likelihood(self, label: sp.Expr, derivative: bool, tag: str) -> sp.Expr:
-        centre = self.names.symbol("omega_0", M * xi / sp.sqrt(Q))
-        spread = self.names.symbol("s", sp.sqrt(self.variance - M**2 / Q), positive=True)
-        value = label_mean(self.rule, label, centre, spread, derivative=derivative)
+        centre = self.names.symbol("omega_0", fields[omega0])
+        spread = self.names.symbol("s", sp.sqrt(fields[V0].subs(rho, self.variance)), positive=True)
+        value = label_chance(self.rule, label, centre, spread, derivative=derivative)
         return self.names.symbol(("Zprime" if derivative else "Z") + tag, value)
 
     def _primitive(

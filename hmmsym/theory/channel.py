@@ -18,11 +18,12 @@ from hmmsym.symbolic import algebra, pieces
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.names import Names
 from hmmsym.symbolic.properties import is_nonnegative
-from hmmsym.symbolic.symbols import alpha, omega, x, y
-from hmmsym.theory import proximal
+from hmmsym.symbolic.symbols import omega, x, y
+from hmmsym.theory import proximal, theorem
 from hmmsym.theory.averages import Averages, Integrand, Part
-from hmmsym.theory.likelihood import likelihood
+from hmmsym.theory.labels import likelihood, noises
 from hmmsym.theory.proximal import Branch
+from hmmsym.theory.theorem import E, Z, f
 
 TEST_ERROR = sp.Symbol("epsilon_test", nonnegative=True)
 
@@ -198,8 +199,12 @@ class Channel:
         square = averages.mean(self._of_proximal(lambda part: part.force**2, even=True))
         force = self._of_proximal(lambda part: part.force, even=True)
         closed = not stiffness.has(sp.Integral, sp.Function)
-        response = averages.response(force, -stiffness if closed else -s.V_hat / alpha)
-        hats = {s.V_hat: alpha * stiffness, s.q_hat: alpha * square, s.m_hat: alpha * response}
+        means = {E(Z * f.diff(omega)): -stiffness, E(Z * f**2): square}
+        # m_hat needs the force's mean slope too. V_hat is a short name for it.
+        named = s.V_hat * E(Z * f.diff(omega)) / theorem.hats()[s.V_hat]
+        response = averages.response(force, -stiffness if closed else named)
+        means[E(Z.diff(s.omega0) * f)] = response
+        hats = {hat: value.xreplace(means) for hat, value in theorem.hats().items()}
         if response.has(s.V_hat):
             direct = hats[s.m_hat].xreplace({s.V_hat: sp.S.Zero})
             hats[s.m_hat] = direct + hats[s.m_hat].diff(s.V_hat) * s.V_hat
@@ -215,9 +220,13 @@ class Channel:
         parts = pieces.pieces(self.readout, x)
 
         def at(label: sp.Expr) -> list[Part]:
-            gaps = ((part, label - part.expr.subs(x, omega)) for part in parts)
-            return [Part(p.lo, p.hi, gap**2 / 4 if binary else gap**2) for p, gap in gaps]
+            return [
+                Part(p.lo, p.hi, theorem.error(label, p.expr.subs(x, omega), binary=binary))
+                for p in parts
+            ]
 
         odd = self.readout.subs(x, -x) == -self.readout
         error = self._averages(names, noiseless=not binary).mean(Integrand(at, mirrored=odd))
-        return error + (0 if binary else names.define(s.Delta, sp.S(self.noise))), names
+        # The error is quadratic in the label, so noise on a real one adds its variance.
+        added = noises(names.define(s.Delta, sp.S(self.noise)), binary=binary).label
+        return error + added * theorem.error(y, x, binary=binary).diff(y, 2) / 2, names

@@ -7,16 +7,18 @@ from hmmsym.features.base import Features
 from hmmsym.gaussian.implicit import Root
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.special import OwenT, WrightOmega, phi
-from hmmsym.symbolic.symbols import M, Q, V, omega, omega0, x, xi, y
+from hmmsym.symbolic.symbols import M, Q, V, omega, x, xi, y
+from hmmsym.theory import theorem
 from hmmsym.theory.channel import Channel
 from hmmsym.theory.equations import overlap_formulas
-from hmmsym.theory.likelihood import likelihood
+from hmmsym.theory.labels import likelihood
 from hmmsym.theory.proximal import is_residual
-from hmmsym.theory.theorem import Psi, hat_equations, potential
+from hmmsym.theory.theorem import E, Psi, Z
 
-__all__ = ["Derivation", "Step", "derivation"]
 
-_ell, _Z, _f = map(sp.Function, ("ell", "Z", "f"))
+def _in_y_and_omega(expr: sp.Expr) -> sp.Expr:
+    """Show that the proximal eta is a function of the label and the field."""
+    return expr.xreplace({s.eta: sp.Function("eta")(y, omega)})
 
 
 def _equal(*rows: tuple[sp.Expr, sp.Expr]) -> tuple[sp.Eq, ...]:
@@ -41,7 +43,7 @@ def derivation(features: Features, channel: Channel) -> Derivation:
 
 
 def _proximal(channel: Channel) -> Step:
-    prox, field = channel.prox, sp.Function("eta")(y, omega)
+    prox = channel.prox
     if prox.has(Root):
         how = "which has no closed form here, so $η$ stays implicit as a root"
     elif prox.has(WrightOmega):
@@ -54,7 +56,11 @@ def _proximal(channel: Channel) -> Step:
         "The proximal operator",
         "Training on a sample moves its field from $ω$ to the $η$ that minimises "
         f"$(x − ω)²/(2V) + ℓ(y, x)$, so that $ω = η + Vℓ′(y, η)$, {how}.",
-        _equal((_ell(y, x), channel.loss.expr), (field, prox), (_f(y, omega), (field - omega) / V))
+        _equal(
+            (theorem.ell.subs(s.eta, x), channel.loss.expr),
+            (_in_y_and_omega(s.eta), prox),
+            (theorem.f, _in_y_and_omega(theorem.force)),
+        )
         + channel.conditions,
     )
 
@@ -73,18 +79,18 @@ def _likelihood(channel: Channel) -> Step:
         "Given the student's field $ω$, with $ξ$ standard normal, the teacher's field is Gaussian "
         f"with mean $ω₀$ and variance $V₀$, and $Z$ is {law}{where}.",
         _equal(
-            (omega, (s.b if channel.intercept else 0) + sp.sqrt(Q) * xi),
-            (omega0, M * xi / sp.sqrt(Q)),
-            (s.V0, s.rho - M**2 / Q),
+            *(
+                (left, right.subs(s.b, s.b * channel.intercept))
+                for left, right in theorem.fields.items()
+            ),
             (sp.Function("f^0")(x), channel.teacher.expr),
-            (_Z(y, omega0), likelihood(channel.teacher, noise)),
+            (Z, likelihood(channel.teacher, noise)),
         ),
     )
 
 
 def _stationarity(channel: Channel) -> list[Step]:
     psi = Psi if channel.intercept else Psi.func(V, Q, M)
-    Z, f = _Z(y, omega0), _f(y, omega)
 
     def mean(integrand: sp.Expr) -> sp.Expr:
         if channel.teacher.binary:
@@ -93,13 +99,10 @@ def _stationarity(channel: Channel) -> list[Step]:
         return sp.Integral(phi(xi) * integrand, (y, -sp.oo, sp.oo), (xi, -sp.oo, sp.oo))
 
     envelope = sp.Function("Mcal")(y, omega)
-    field = sp.Function("eta")(y, omega)
-    slopes = {hat: value.xreplace({Psi: psi}) for hat, value in hat_equations().items()}
-    averages = [
-        (s.V_hat, -s.alpha * mean(Z * f.diff(omega))),
-        (s.q_hat, s.alpha * mean(Z * f**2)),
-        (s.m_hat, s.alpha * mean(Z.diff(omega0) * f)),
-    ]
+    spring = theorem.in_force(theorem.cost - theorem.ell)
+    slopes = {hat: value.xreplace({Psi: psi}) for hat, value in theorem.hat_equations().items()}
+    averages = {hat: value.replace(E, mean) for hat, value in theorem.hats().items()}
+    balance = -theorem.slopes_of_psi()[Psi.diff(s.b)].replace(E, mean)
     return [
         Step(
             "The potential",
@@ -107,9 +110,9 @@ def _stationarity(channel: Channel) -> list[Step]:
             "objective per feature as the stationary value of $𝓔$, where $Ψ$ is the mean of the "
             "minimum $𝓜$.",
             _equal(
-                (envelope, V * f**2 / 2 + _ell(y, field)),
+                (envelope, spring + _in_y_and_omega(theorem.ell)),
                 (psi, mean(Z * envelope)),
-                (sp.Symbol("Ecal"), potential.xreplace({Psi: psi})),
+                (sp.Symbol("Ecal"), theorem.potential.xreplace({Psi: psi})),
             ),
         ),
         Step(
@@ -122,7 +125,7 @@ def _stationarity(channel: Channel) -> list[Step]:
             "The hats as averages",
             "Price's theorem turns the slopes of a Gaussian mean in its covariances into means "
             "of the force $f$.",
-            _equal(*averages, *[(sp.S.Zero, mean(Z * f))] * channel.intercept),
+            _equal(*averages.items(), *[(sp.S.Zero, balance)] * channel.intercept),
         ),
     ]
 

@@ -2,6 +2,7 @@
 
 The minimiser eta of (x - omega)^2/(2V) + loss(x) solves omega = eta + V loss'(eta). The right
 side increases, so each smooth piece of the loss, and each kink, takes one interval of omega.
+The branches here solve that condition for eta, to be shown; graph.py reads it forwards.
 """
 
 from dataclasses import dataclass
@@ -15,8 +16,10 @@ from hmmsym.errors import InputError
 from hmmsym.gaussian.implicit import Root
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.pieces import Piece, pieces
+from hmmsym.symbolic.properties import is_zero
 from hmmsym.symbolic.special import WrightOmega, stable
-from hmmsym.symbolic.symbols import V, eta, omega, x, y
+from hmmsym.symbolic.symbols import eta, omega, x, y
+from hmmsym.theory.theorem import force, move
 
 
 @dataclass(frozen=True)
@@ -35,21 +38,41 @@ class Branch:
     stiffness: sp.Expr | None
 
 
-def _slope_at(piece: Piece, knot: sp.Expr) -> sp.Expr:
-    slope = piece.expr.diff(x)
-    value = slope.subs(x, knot)
-    if value.has(sp.nan, sp.zoo):
-        return sp.limit(slope, x, knot, "+" if knot == piece.lo else "-")
-    return value
+@dataclass(frozen=True)
+class Kink:
+    """A point `at` which the loss, of this `value`, has every slope from `lo` to `hi`."""
+
+    at: sp.Expr
+    lo: sp.Expr
+    hi: sp.Expr
+    value: sp.Expr
 
 
-def _field(piece: Piece, knot: sp.Expr) -> sp.Expr:
+def smooth_pieces(loss: sp.Expr) -> tuple[Piece, ...]:
+    """The pieces of a loss in x, each in a form that floats can evaluate."""
+    return tuple(Piece(p.lo, p.hi, stable(p.expr)) for p in pieces(stable(loss), x))
+
+
+def kink_between(left: Piece, right: Piece) -> Kink | None:
+    """The kink where two pieces meet, unless their slopes are proved to agree there."""
+    lo, hi = (sp.expand(piece.slope(x).at_end(x, left.hi)) for piece in (left, right))
+    if is_zero(sp.expand(hi - lo), y):
+        return None
+    return Kink(left.hi, lo, hi, sp.expand(left.at_end(x, left.hi)))
+
+
+def _field(piece: Piece, end: sp.Expr) -> sp.Expr:
     """The omega whose proximal reaches an end of the piece."""
-    return knot if knot.is_infinite else sp.expand(knot + V * _slope_at(piece, knot))
+    return end if end.is_infinite else sp.expand(end - move(piece.slope(x).at_end(x, end)))
+
+
+def _condition(slope: sp.Expr) -> sp.Expr:
+    """An increasing function of x, which is zero at the proximal."""
+    return x - move(slope) - omega
 
 
 def _exponential_root(slope: sp.Expr) -> sp.Expr | None:
-    """Solve omega = x + V slope, if the slope is a line plus one exponential."""
+    """Solve the condition, if the slope is a line plus one exponential."""
     slope = sp.powsimp(sp.expand(slope))
     calls = [call for call in slope.atoms(sp.exp) if call.has(x)]
     if len(calls) != 1:
@@ -58,9 +81,9 @@ def _exponential_root(slope: sp.Expr) -> sp.Expr | None:
     line = sp.expand(slope - weight * calls[0])
     if any(part.has(x) for part in (rate, weight, line.diff(x))) or (rate * weight).is_negative:
         return None
-    scale = 1 + V * line.diff(x)
-    start = (omega - V * line.subs(x, 0)) / scale
-    height = sp.log(V * rate * weight / scale) + calls[0].exp.subs(x, start)
+    scale = _condition(line).diff(x)
+    start = -_condition(line).subs(x, 0) / scale
+    height = sp.log(-move(rate * weight) / scale) + calls[0].exp.subs(x, start)
     return start - WrightOmega(height) / rate
 
 
@@ -77,34 +100,34 @@ def _smooth(piece: Piece) -> Branch:
     slope = _derivative(piece.expr)
     curvature = _derivative(slope).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
     if piece.expr.is_polynomial(x) and not (constant := sp.expand(curvature)).has(x):
-        start, scale = slope.subs(x, 0), 1 + V * constant
-        value = (omega - V * start) / scale
+        scale = 1 - move(constant)  # d omega / d eta
+        value = -_condition(slope).subs(x, 0) / scale
         parts = (-slope.subs(x, omega) / scale, constant / scale)
         return Branch(
             lo, hi, algebra.factor(value) if constant else value, *map(algebra.factor, parts)
         )
     value = _exponential_root(slope)
     if value is None:
-        value = Root(sp.Lambda(x, x + V * slope - omega), piece.lo, piece.hi)
+        value = Root(sp.Lambda(x, _condition(slope)), piece.lo, piece.hi)
     curvature = curvature.subs(x, eta)
-    return Branch(lo, hi, value, -slope.subs(x, eta), curvature / (1 + V * curvature))
+    return Branch(lo, hi, value, -slope.subs(x, eta), curvature / (1 - move(curvature)))
 
 
 @lru_cache(maxsize=256)
 def branches(loss: sp.Expr) -> tuple[Branch, ...]:
     """The proximal of a function of x, as branches in increasing order of omega."""
-    loss = stable(loss)
     try:
-        parts = pieces(loss, x)
+        parts = smooth_pieces(loss)
     except InputError:
         # The order of the kinks depends on the label: one root serves for every omega.
-        value = Root(sp.Lambda(x, x + V * loss.diff(x) - omega), -sp.oo, sp.oo)
-        return (Branch(-sp.oo, sp.oo, value, (eta - omega) / V, None),)
+        value = Root(sp.Lambda(x, _condition(stable(loss).diff(x))), -sp.oo, sp.oo)
+        return (Branch(-sp.oo, sp.oo, value, force, None),)
     found = [_smooth(parts[0])]
-    for part in parts[1:]:
-        before, after = found[-1], _smooth(part)
-        if sp.expand(after.lo - before.hi) != 0:
-            found.append(Branch(before.hi, after.lo, part.lo, (part.lo - omega) / V, 1 / V))
+    for left, right in pairwise(parts):
+        after = _smooth(right)
+        if kink := kink_between(left, right):
+            held = force.subs(eta, kink.at)
+            found.append(Branch(found[-1].hi, after.lo, kink.at, held, -held.diff(omega)))
         found.append(after)
     return tuple(found)
 
@@ -150,9 +173,9 @@ def is_margin(loss: sp.Expr) -> bool:
 
 def convexity(loss: sp.Expr) -> list[Any]:
     """What a function of x needs of its symbolic parameters to be convex and bounded below."""
-    parts = pieces(stable(loss), x)
+    parts = smooth_pieces(loss)
     needed = [part.expr.diff(x, 2) for part in parts]
-    needed += [_slope_at(b, b.lo) - _slope_at(a, a.hi) for a, b in pairwise(parts)]
+    needed += [kink.hi - kink.lo for pair in pairwise(parts) if (kink := kink_between(*pair))]
     tails = (-parts[0].expr.diff(x), parts[-1].expr.diff(x))
     needed += [slope for slope in tails if not slope.has(x)]
     symbolic = (algebra.factor(e) for e in needed if e.free_symbols - {x, y})

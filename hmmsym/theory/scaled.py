@@ -4,7 +4,7 @@ Write the student's field as omega = b + m n + sigma z, with n = nu/sqrt(rho) an
 standard normals, so that M = m sqrt(rho) and Q = m**2 + sigma**2. Let F = eta - omega be the move
 that training makes, and F' its slope in omega. The channel then enters through four averages:
 
-    A = -E[F'],    B = E[F**2],    G = E[n F],    E = E[F].
+    A = -E[F'],    B = E[F**2],    G = E[n F],    and E[F], which an intercept sets to zero.
 """
 
 from functools import cache
@@ -13,7 +13,8 @@ import sympy as sp
 
 from hmmsym.features.resolvent import Resolvent
 from hmmsym.symbolic import symbols as s
-from hmmsym.theory.theorem import overlap_equations
+from hmmsym.theory import theorem
+from hmmsym.theory.theorem import E, Z, f
 
 n, z, m, F, F1 = sp.symbols("n z m F F1", real=True)
 sigma = sp.Symbol("sigma", positive=True)
@@ -36,7 +37,7 @@ def _mean(integrand: sp.Expr) -> sp.Expr:
 
 @cache
 def from_table() -> sp.Matrix:
-    """Rows: A, B, G and E, then their derivatives in log V, m, sigma and b."""
+    """Rows: A, B, G and E[F], then their derivatives in log V, m, sigma and b."""
     # Stein's lemma gives A = -E[z F]/sigma, so no derivative needs F''.
     integrands = sp.Matrix([[-z * F / sigma, F**2, n * F, F]])
     # Differentiating F = -V loss'(omega + F) gives V dF/dV = F (1 + F').
@@ -54,7 +55,8 @@ def for_quadratic() -> tuple[list[sp.Symbol], sp.Matrix]:
     that neither n nor z explains.
     """
     compliance, gap, tilt, rest = sp.symbols("c gap tilt rest", real=True)
-    condition = compliance * F + s.V * (F - 1)  # of the proximal, per unit of target - omega
+    # Per unit of target - omega, the loss has the slope (F - 1)/compliance at eta.
+    condition = sp.expand(compliance * (F - theorem.move((F - 1) / compliance)))
     move = -condition.subs(F, 0) / condition.diff(F)
     square = gap**2 + tilt**2 + sigma**2 + rest
     row = sp.Matrix([[move, move**2 * square, move * tilt, move * gap]])
@@ -63,13 +65,51 @@ def for_quadratic() -> tuple[list[sp.Symbol], sp.Matrix]:
     return [s.V, sigma, compliance, gap, tilt, rest], table
 
 
+@cache
 def hats() -> dict[sp.Symbol, sp.Expr]:
-    """The conjugate parameters, in terms of the averages."""
-    return {
-        s.V_hat: s.alpha * A / s.V,
-        s.q_hat: s.alpha * B / s.V**2,
-        s.m_hat: s.alpha * (m * A + G) / (s.V * sp.sqrt(s.rho)),
+    """The theorem's hats, in the averages."""
+    per_move = theorem.force.subs(s.eta, s.omega + 1)  # the force is this multiple of F
+    means = {
+        E(Z * f.diff(s.omega)): -A * per_move,
+        E(Z * f**2): B * per_move**2,
+        # Stein's lemma in n, which moves both the teacher's field and, by m, the student's.
+        E(Z.diff(s.omega0) * f): (G + m * A) * per_move / sp.sqrt(s.rho),
     }
+    return {hat: value.xreplace(means) for hat, value in theorem.hats().items()}
+
+
+@cache
+def teacher_given_student() -> tuple[sp.Expr, sp.Expr]:
+    """The slope of omega0 in xi, and V0, in m and sigma: rho - M**2/Q would cancel."""
+    overlaps = {s.M: m * sp.sqrt(s.rho), s.Q: m**2 + sigma**2}
+    mean, variance = (theorem.fields[name].xreplace(overlaps) for name in (s.omega0, s.V0))
+    return mean.diff(s.xi), sp.factor(variance)
+
+
+def moments_in(
+    mean: sp.Expr, variance: sp.Expr, directions: list[tuple[sp.Expr, sp.Expr]]
+) -> tuple[list[sp.Symbol], list[sp.Expr]]:
+    """Each of `MOMENTS`, from means against Hermite polynomials of independent normals.
+
+    n has this `mean` and `variance`, and a direction holds one normal's covariances with n and z.
+    By Stein's lemma, the coefficient of a Hermite polynomial is a mean derivative. The arguments
+    are the means against 1, xi and xi**2 - 1; with a second normal zeta, also against zeta,
+    xi zeta and zeta**2 - 1.
+    """
+    orders = [(0, 0), (1, 0), (2, 0), (0, 1), (1, 1), (0, 2)][: 3 * len(directions)]
+    given = sp.symbols(f"H:{len(orders)}", real=True)
+
+    def coefficient(moment: sp.Expr, order: tuple[int, int]) -> sp.Expr:
+        for (with_n, with_z), times in zip(directions, order, strict=False):
+            for k in range(1, times + 1):
+                moment = (with_n * moment.diff(n) + with_z * moment.diff(z)) / k
+        curvature = (variance * moment.diff(n, 2) + moment.diff(z, 2)) / 2
+        return moment.xreplace({n: mean, z: 0}) + curvature
+
+    return list(given), [
+        sp.Add(*(coefficient(moment, order) * h for order, h in zip(orders, given, strict=True)))
+        for moment in MOMENTS
+    ]
 
 
 @cache
@@ -92,10 +132,10 @@ def updates() -> dict[str, sp.Expr]:
     def plain(e: sp.Expr) -> sp.Expr:
         return rewritten(e, (r.df - r.df2) / w, (r.h - r.h**2 - r.spread) / w)
 
-    new = overlap_equations()
+    new = theorem.overlap_equations()
     change = sp.expand(plain(new[s.M] / sp.sqrt(s.rho)) - m)
     return {
-        "w": sp.cancel(s.alpha / hats()[s.V_hat]),
+        "w": sp.cancel(s.alpha * theorem.effective_penalty.subs(hats()) / s.lam),
         "V": plain(new[s.V]),
         "gain": change.subs(m, 0),
         "loss": -sp.factor(m * change.diff(m).subs(r.h, 1 - r.unseen)),

@@ -1,36 +1,113 @@
-"""The potential, and the fixed-point equations as its stationarity conditions."""
+"""The main theorem of Gerace, Loureiro, Krzakala, Mézard and Zdeborová (2020). Read this first.
+
+As n, p and d grow together, the least objective per feature is the stationary value of one
+`potential` in a few numbers, and the test error follows from those numbers. This file states the
+definitions. Every equation that the package shows or solves is a derivative of them.
+
+Three things are left open here, for a model to fill in: the loss `ell`; the law `Z` of a label
+(labels.py); and the two functions of the features (features/base.py),
+
+    df(u) = Tr Omega (Omega + u)^-1 / p,        h(u) = Phi^T (Omega + u)^-1 Phi.
+"""
 
 from functools import cache
 
 import sympy as sp
 
-from hmmsym.symbolic.symbols import M, Q, V, V_hat, alpha, b, df, h, lam, m_hat, q_hat, q_w, u
+from hmmsym.symbolic.symbols import (
+    V0,
+    M,
+    Q,
+    V,
+    V_hat,
+    alpha,
+    b,
+    df,
+    eta,
+    h,
+    lam,
+    m_hat,
+    omega,
+    omega0,
+    q_hat,
+    q_w,
+    rho,
+    u,
+    xi,
+    y,
+)  # fmt: skip
+
+# 1. A new sample. The student's field is omega, with xi standard normal. Given it, the teacher's
+#    field is Gaussian with mean omega0 and variance V0, and the label y has the law Z.
+
+fields = {omega: b + sp.sqrt(Q) * xi, omega0: M * xi / sp.sqrt(Q), V0: rho - M**2 / Q}
+Z = sp.Function("Z")(y, omega0)
+E = sp.Function("E")
+"""The mean over xi, summed over the labels."""
+
+
+def error(label: sp.Expr, prediction: sp.Expr, *, binary: bool) -> sp.Expr:
+    """The test error is the mean of this: 1 for a wrong class, or the square of a real miss."""
+    return (label - prediction) ** 2 / (4 if binary else 1)
+
+
+# 2. A training sample. Its loss pulls the field from omega to eta, against a spring of compliance
+#    V. The eta of least cost is the proximal, that least cost is the Moreau envelope, and f is the
+#    force in the spring.
+
+ell = sp.Function("ell")(y, eta)
+cost = (eta - omega) ** 2 / (2 * V) + ell
+f = sp.Function("f")(y, omega)
+force = sp.factor(-cost.diff(omega))
+
+
+def move(slope: sp.Expr) -> sp.Expr:
+    """eta - omega, where the cost is least and the loss has this slope at eta."""
+    return _move().xreplace({ell.diff(eta): slope})
+
+
+# 3. The potential. Psi = E[Z * envelope] holds the loss and the teacher; the last term holds the
+#    features, which feel the effective penalty u.
 
 Psi = sp.Function("Psi")(V, Q, M, b)
-"""The channel's part of the potential: the mean Moreau envelope of the loss."""
-
+effective_penalty = lam / V_hat
 potential = (
     alpha * Psi
     + (q_hat * V - V_hat * Q) / 2
     + m_hat * M
-    - (q_hat * df(lam / V_hat) + m_hat**2 * h(lam / V_hat)) / (2 * V_hat)
+    - (q_hat * df(effective_penalty) + m_hat**2 * h(effective_penalty)) / (2 * V_hat)
 )
 
 
-def _slope(variable: sp.Symbol) -> sp.Expr:
-    """Differentiate the potential, and write the result in u = lambda/V_hat."""
-    return potential.diff(variable).subs(lam, u * V_hat).doit()
-
-
-def _solve(condition: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
-    """Solve a condition that is linear in `unknown`."""
-    return sp.expand(unknown - condition / condition.diff(unknown))
+# 4. The equations: every slope of the potential is zero.
 
 
 @cache
 def hat_equations() -> dict[sp.Symbol, sp.Expr]:
-    """V_hat, q_hat and m_hat as derivatives of Psi."""
+    """V_hat, q_hat and m_hat as slopes of Psi."""
     return {hat: _solve(_slope(by), hat) for hat, by in ((V_hat, Q), (q_hat, V), (m_hat, M))}
+
+
+@cache
+def slopes_of_psi() -> dict[sp.Expr, sp.Expr]:
+    """Each slope of Psi as a mean of the force.
+
+    V and b sit inside the mean. Q and M are covariances of the two fields, and by Price's theorem
+    a slope in a covariance is a second derivative in the fields: half of one, for a variance.
+    """
+    in_omega, in_V = (Z * in_force(cost.diff(variable)) for variable in (omega, V))
+    return {
+        Psi.diff(V): _mean(in_V),
+        Psi.diff(b): _mean(in_omega),
+        Psi.diff(Q): _mean(in_omega.diff(omega) / 2),
+        Psi.diff(M): _mean(in_omega.diff(omega0)),
+    }
+
+
+@cache
+def hats() -> dict[sp.Symbol, sp.Expr]:
+    """V_hat, q_hat and m_hat as means over one sample. The intercept solves E[Z f] = 0."""
+    return {hat: value.xreplace(slopes_of_psi()) for hat, value in hat_equations().items()}
 
 
 @cache
@@ -47,3 +124,28 @@ def overlap_equations() -> dict[sp.Symbol, sp.Expr]:
         else value
         for to, value in found.items()
     }
+
+
+def in_force(expr: sp.Expr) -> sp.Expr:
+    """Write eta - omega in the force. As eta is a minimiser, it needs no differentiating."""
+    return sp.expand(expr.xreplace({eta: _solve(force - f, eta)}))
+
+
+@cache
+def _move() -> sp.Expr:
+    return eta - _solve(cost.diff(eta), omega)
+
+
+def _mean(integrand: sp.Expr) -> sp.Expr:
+    factor, rest = integrand.as_coeff_Mul()
+    return factor * E(rest)
+
+
+def _slope(variable: sp.Symbol) -> sp.Expr:
+    """Differentiate the potential, and write the result in u."""
+    return potential.diff(variable).subs(lam, _solve(effective_penalty - u, lam)).doit()
+
+
+def _solve(condition: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
+    """Solve a condition that is linear in `unknown`."""
+    return sp.expand(unknown - condition / condition.diff(unknown))

@@ -14,6 +14,7 @@ from hmmsym.solver.averages.cuts import shape_of
 from hmmsym.symbolic.symbols import V, eta, xi, y
 from hmmsym.theory.graph import Arc, t
 from hmmsym.theory.scaled import F1, F
+from hmmsym.theory.theorem import move
 
 LOSS = sp.Symbol("loss", real=True)
 """In a factor, the value of the loss at eta."""
@@ -72,40 +73,39 @@ class Integrator:
 
     def __init__(self, arc: Arc, factors: tuple[sp.Expr, ...]) -> None:
         self.arc, self.shape = arc, shape_of(arc)
-        self.speed = arc.run + V * arc.curvature  # d omega / dt
-        known = {F: -V * arc.slope, eta: arc.anchor + arc.run * t, LOSS: arc.value}
+        self.speed = arc.run - move(arc.curvature)  # d omega / dt
+        known = {F: move(arc.slope), eta: arc.anchor + arc.run * t, LOSS: arc.value}
         self.integrands = [
-            f.subs(F1, 0).subs(known) * self.speed - V * arc.curvature * f.diff(F1).subs(known)
+            f.subs(F1, 0).subs(known) * self.speed + move(arc.curvature) * f.diff(F1).subs(known)
             for f in factors
         ]
         self.closed = arc.straight and all(
             f.is_polynomial(t) and f.diff(t, 3) == 0 for f in self.integrands
         )
-        self._compiled: dict[tuple[str, Arithmetic], Callable[..., Any]] = {}
+        self._nodes = cache(lambda ar: ar.compile([t, V, y], [-move(arc.slope), *self.integrands]))
+        self._line = cache(lambda ar: ar.compile([V, y], [-move(arc.slope.subs(t, 0)), self.speed]))
+        self._closed = cache(self._in_moments)
 
-    def _nodes(self, arithmetic: Arithmetic) -> Callable[..., Any]:
-        if ("nodes", arithmetic) not in self._compiled:
-            outputs = [V * self.arc.slope, *self.integrands]
-            self._compiled["nodes", arithmetic] = arithmetic.compile([t, V, y], outputs)
-        return self._compiled["nodes", arithmetic]
-
-    def _closed(self, arithmetic: Arithmetic) -> Callable[..., Any]:
+    def _in_moments(self, arithmetic: Arithmetic) -> Callable[..., Any]:
         """On a straight arc t is affine in xi, so the averages are truncated Gaussian moments."""
-        if ("closed", arithmetic) not in self._compiled:
-            middle, rate = sp.symbols("middle rate", real=True)
-            moments = sp.symbols("I:5", real=True)
-            outputs = []
-            for integrand in self.integrands:
-                along = sp.factor_terms(integrand / self.speed)
-                series = [along.diff(t, k).subs(t, middle) * rate**k for k in range(3)]
-                series[2] /= 2
-                for hermite in (1, xi, xi**2 - 1):
-                    terms = sp.Poly(hermite, xi).terms()
-                    means = [sum(c * moments[k + j] for (j,), c in terms) for k in range(3)]
-                    outputs.append(sum(a * b for a, b in zip(series, means, strict=True)))
-            arguments = [V, y, middle, rate, *moments]
-            self._compiled["closed", arithmetic] = arithmetic.compile(arguments, outputs)
-        return self._compiled["closed", arithmetic]
+        middle, rate = sp.symbols("middle rate", real=True)
+        moments = sp.symbols("I:5", real=True)
+        outputs = []
+        for integrand in self.integrands:
+            along = sp.factor_terms(integrand / self.speed)
+            series = [along.diff(t, k).subs(t, middle) * rate**k for k in range(3)]
+            series[2] /= 2
+            for hermite in (1, xi, xi**2 - 1):
+                terms = sp.Poly(hermite, xi).terms()
+                means = [sum(c * moments[k + j] for (j,), c in terms) for k in range(3)]
+                outputs.append(sum(a * b for a, b in zip(series, means, strict=True)))
+        return arithmetic.compile([V, y, middle, rate, *moments], outputs)
+
+    def field_at(self, proximal: Array, compliance: Array, ar: Arithmetic) -> Array:
+        """The omega that has this proximal, on a smooth arc of a loss for one label."""
+        if abs(proximal) == np.inf:
+            return proximal
+        return proximal + self._nodes(ar)(proximal - ar.number(self.arc.anchor), compliance, 0)[0]
 
     def __call__(
         self, rows: Rows, rule: Rule, window: tuple[Array, Array] | None = None
@@ -125,9 +125,8 @@ class Integrator:
         centre = centre + rows.rest
         if rows.weight is not None or not self.closed:
             return self._quadrature(rows, centre, lo, hi, rule, window is None)
-        slope, curvature = self.shape.local(ar)(0, rows.y)
-        speed = arc.run + rows.V * curvature
-        middle, rate = (centre - rows.V * slope) / speed, rows.scale / speed
+        push, speed = self._line(ar)(rows.V, rows.y)
+        middle, rate = (centre - push) / speed, rows.scale / speed
         start, stop = (lo - middle) / rate, (hi - middle) / rate
         moments = truncated_moments(start, stop, 5, ar)
         values = self._closed(ar)(rows.V, rows.y, middle, rate, *moments)

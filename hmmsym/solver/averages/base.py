@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.definitions.activations import kappas
+from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.symbolic.pieces import Piece, pieces
@@ -16,10 +17,14 @@ from hmmsym.symbolic.properties import is_even, is_odd, is_zero
 from hmmsym.symbolic.special import stable
 from hmmsym.symbolic.symbols import x, y
 from hmmsym.theory import scaled
-from hmmsym.theory.graph import Arc, Graph, Limit, t
+from hmmsym.theory.graph import Arc, Graph, t
+from hmmsym.theory.labels import Noises, noises
+from hmmsym.theory.limits import Limit
 
 NO_LOSS = Graph((Arc(sp.S.Zero, 1, -sp.oo, sp.oo, sp.S.Zero, sp.S.Zero),))
 """Under this loss eta = omega, so a training average becomes a test average."""
+
+_MISSED = 1e-8  # of a known mean: far above the error of a rule that sees every bend
 
 
 class Field(NamedTuple):
@@ -55,6 +60,10 @@ class Task:
     binary: bool
     rho: sp.Expr
     noise: sp.Expr
+
+    @property
+    def noises(self) -> Noises:
+        return noises(self.noise, binary=self.binary)
 
 
 @cache
@@ -111,9 +120,18 @@ class Channel(ABC):
     def label_moments(self) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
         """The label's mean, its slope in n, and the variance that is left."""
         task = self.task
-        k = kappas(task.teacher, variance=task.rho + task.noise if task.binary else task.rho)
+        try:
+            k = kappas(task.teacher, variance=task.rho + task.noises.field)
+        except InputError:
+            raise InputError(
+                "the teacher's labels have no finite variance at this rho; lower it"
+            ) from None
         slope = sp.sqrt(task.rho) * k.k1
-        return k.k0, slope, 1 - k.k0**2 - slope**2 if task.binary else k.k_star_squared + task.noise
+        return (
+            k.k0,
+            slope,
+            1 - k.k0**2 - slope**2 if task.binary else k.k_star_squared + task.noises.label,
+        )
 
     @cached_property
     def label_variance(self) -> float:
@@ -146,6 +164,15 @@ class Channel(ABC):
         else:
             values = _compiled(ar)(*self.table(field, rule).reshape(-1, 30).T, field.sigma)
         return ar.stack(values, field.V.shape).reshape(5, 4, -1)
+
+
+def confirmed(errors: dict[str, Array], found: Array, exact: Array) -> dict[str, Array]:
+    """The errors, or NaN at the points where the quadrature misses a mean that is known exactly.
+
+    Two rules that both step over a narrow bend agree with each other, but lose its mass.
+    """
+    missed = np.asarray(abs(found - exact) > _MISSED * abs(exact), bool)
+    return {name: np.where(missed, np.nan, values) for name, values in errors.items()}
 
 
 @cache

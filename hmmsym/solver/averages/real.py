@@ -10,15 +10,20 @@ import sympy as sp
 
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
-from hmmsym.numerics.quadrature import Rule, crossings, pad, panels, resolve, sum_by
+from hmmsym.numerics.quadrature import REACH, RULES, Rule, crossings, pad, panels, resolve, sum_by
 from hmmsym.solver.averages.arcs import LOSS, Rows, integrator
-from hmmsym.solver.averages.base import NO_LOSS, Channel, Field, Task, whole_line
+from hmmsym.solver.averages.base import NO_LOSS, Channel, Field, Task, confirmed, whole_line
 from hmmsym.solver.averages.cuts import shape_of
 from hmmsym.symbolic.pieces import pieces
+from hmmsym.symbolic.scales import bends
 from hmmsym.symbolic.special import stable
 from hmmsym.symbolic.symbols import eta, x, y
-from hmmsym.theory.graph import Graph, Limit, t
-from hmmsym.theory.scaled import FACTORS
+from hmmsym.theory import theorem
+from hmmsym.theory.graph import Graph, t
+from hmmsym.theory.limits import Limit
+from hmmsym.theory.scaled import FACTORS, moments_in
+
+_USUAL_REACH = 10  # deviations; a teacher that grows no faster than a line needs no more
 
 
 @dataclass(frozen=True)
@@ -44,16 +49,26 @@ class _Mixture:
 class _Stretch:
     """A smooth piece of the teacher in a standard normal x: constant + slope x + curve(x)."""
 
-    def __init__(self, lo: sp.Expr, hi: sp.Expr, expr: sp.Expr) -> None:
+    def __init__(self, lo: sp.Expr, hi: sp.Expr, expr: sp.Expr, size: float = 1) -> None:
         self.lo, self.hi = lo, hi
         self.affine = not expr.diff(x).has(x)
         zero = sp.S.Zero
         self.constant, self.slope = (expr.subs(x, 0), expr.diff(x)) if self.affine else (zero, zero)
         self.curve = cache(lambda ar: ar.function([x], zero if self.affine else expr))
-        self.span = max(float(lo), -40), min(float(hi), 40)
+        self.span = max(float(lo), -REACH), min(float(hi), REACH)
         self.marks = np.empty(0)
-        if not self.affine and self.span[0] < self.span[1]:
-            self.marks = resolve(self.curve(FLOAT), *self.span)
+        if not self.affine:
+            self.marks = resolve(self.curve(FLOAT), *self.span, bends(expr, x), size)
+
+    def reach(self, size: float) -> float:
+        """The deviations out to which this piece adds to the variance of labels of this size."""
+        at = (
+            np.union1d(self.marks, np.linspace(*self.span, 161))
+            if self.span[0] < self.span[1]
+            else np.zeros(0)
+        )
+        matters = abs(self.label(at, FLOAT)) * np.exp(-(at**2) / 4) > 1e-9 * size
+        return abs(at[matters]).max(initial=0)
 
     def label(self, at: Array, ar: Arithmetic) -> Array:
         return ar.number(self.constant) + ar.number(self.slope) * at + self.curve(ar)(at)
@@ -65,9 +80,15 @@ class RealChannel(Channel):
     def __init__(self, task: Task, graphs: tuple[Graph, ...], limits: tuple[Limit, ...]) -> None:
         super().__init__(task, graphs, limits)
         (self.graph,), root = graphs, sp.sqrt(task.rho)
+        size = self.label_variance**0.5
         self.stretches = [
-            _Stretch(p.lo / root, p.hi / root, p.expr.subs(x, root * x)) for p in self.teacher
+            _Stretch(p.lo / root, p.hi / root, p.expr.subs(x, root * x), size) for p in self.teacher
         ]
+        size = np.hypot(size, FLOAT.number(self.label_moments[0]))
+        reach = max(stretch.reach(size) for stretch in self.stretches)
+        #: how much further out than usual the teacher's large labels lie, in deviations
+        self.further = reach - RULES[1].radius if reach > _USUAL_REACH else 0
+        self.noise = task.noises.label
         first = self.stretches[0]
         self.gaussian = len(self.stretches) == 1 and first.affine
         self.residual = self.graph.residual
@@ -75,7 +96,7 @@ class RealChannel(Channel):
         self.plain_readout = task.readout == x
         simple = self.residual and self.plain_readout
         self.nesting = 2 - (simple and self.gaussian)
-        self.nesting += not (simple or self.gaussian or task.noise == 0)
+        self.nesting += not (simple or self.gaussian or self.noise == 0)
         self.needs_check = not self.plain_readout
         self.batch = (500, 20, 1)[self.nesting - 1]
 
@@ -93,7 +114,7 @@ class RealChannel(Channel):
     def _mixtures(self, field: Field, rule: Rule, graph: Graph, labelled: bool) -> Iterator[Any]:
         """The law of omega - shift(y). Unless `labelled`, the noise in y is merged into it."""
         ar, count = rule.arithmetic, len(field.V)
-        noise, zero = ar.number(self.task.noise), 0 * field.V
+        noise, zero = ar.number(self.noise), 0 * field.V
         if self.gaussian and not labelled:
             line = self.stretches[0]
             tilt = field.m0 - ar.number(line.slope) + field.dm
@@ -144,16 +165,16 @@ class RealChannel(Channel):
         grid = np.array([-40, -2.5, 0, 2.5, 40])
         outputs = [s.label(np.clip(grid, *s.span), FLOAT) for s in self.stretches]
         shifts = np.subtract.outer(self._label_breaks, np.concatenate(outputs)).ravel()
-        cuts = shifts / float(self.task.noise) ** 0.5
+        cuts = shifts / float(self.noise) ** 0.5
         return np.union1d(rule.envelope, cuts[abs(cuts) < rule.radius])
 
     @cached_property
     def _merged(self) -> tuple[list[_Stretch], sp.Expr, sp.Expr]:
         """A linear teacher in its standardised label; that label's correlation r with n; 1 - r²."""
         line = self.stretches[0]
-        size = sp.sqrt(line.slope**2 + self.task.noise)
+        size = sp.sqrt(line.slope**2 + self.noise)
         merged = _Stretch(-sp.oo, sp.oo, line.constant + size * x)
-        return [merged], line.slope / size, self.task.noise / size**2
+        return [merged], line.slope / size, self.noise / size**2
 
     def _centre(
         self,
@@ -196,8 +217,9 @@ class RealChannel(Channel):
     ) -> np.ndarray:
         """Cut the outer integral wherever the inner Gaussian passes a bend of the loss."""
         count = len(scale)
-        lo, hi = max(stretch.span[0], -rule.radius), min(stretch.span[1], rule.radius)
-        fixed = np.clip(np.concatenate([rule.envelope, stretch.marks]), lo, max(lo, hi))
+        outer = Rule(rule.order, rule.radius + self.further) if self.further else rule
+        lo, hi = max(stretch.span[0], -outer.radius), min(stretch.span[1], outer.radius)
+        fixed = np.clip(np.concatenate([outer.envelope, stretch.marks]), lo, max(lo, hi))
         fixed = np.unique(fixed)
         groups = [np.tile(fixed, (count, 1))]
         if len(fixed) < 2:
@@ -226,9 +248,9 @@ class RealChannel(Channel):
             levels = self._label_breaks - jitter[:, None]
             groups.append(cuts(lambda _, n: stretch.label(n, FLOAT), grid, levels))
         V = field.V[:, None]
-        for anchor, corners, bends in _bends(graph):
+        for anchor, corners, curves in _landmarks(graph):
             sharp = (corners[0] + V * corners[1])[:, :, None] + scale[:, None, None] * rule.envelope
-            levels = np.hstack([sharp.reshape(count, -1), bends[0] + V * bends[1]])
+            levels = np.hstack([sharp.reshape(count, -1), curves[0] + V * curves[1]])
             groups.append(cuts(lambda row, n, a=anchor: centre(row, n, a), grid, levels))
         return np.hstack(groups)
 
@@ -236,16 +258,8 @@ class RealChannel(Channel):
         total = 0
         for part in self._mixtures(field, rule, self.graph, labelled=not self.residual):
             sums = sum(integrator(arc, FACTORS)(part.rows, rule) for arc in self.graph.arcs)
-            plain, first, second = np.transpose(sums, (2, 1, 0))
-            mean, p, q = part.mean, part.along, part.across
-            moments = [
-                plain,
-                mean * plain + p * first,
-                q * first,
-                (mean * mean + part.variance) * plain + 2 * mean * p * first + p * p * second,
-                mean * q * first + p * q * second,
-                q * q * second,
-            ]
+            law = part.mean, part.variance, part.along, part.across
+            moments = _moments(rule.arithmetic)(*law, *np.transpose(sums))
             total = total + part.total(np.array(moments).T, len(field.V))
         return np.asarray(total)
 
@@ -282,28 +296,38 @@ class RealChannel(Channel):
         return np.transpose(total)
 
     def errors(self, field: Field, rule: Rule) -> dict[str, Array]:
-        square = (y - x) ** 2
-        train, loss = self._mean(field, rule, self.graph, (square, LOSS))
-        if self.plain_readout:
-            test = self.mean_square(field, rule.arithmetic)
+        error = theorem.error(y, x, binary=False)
+        train, loss, mass = self._mean(field, rule, self.graph, (error, LOSS, sp.S.One))
+        if self.plain_readout:  # the error is then a multiple of the square of y - omega
+            test = self.mean_square(field, rule.arithmetic) * rule.arithmetic.number(
+                error.diff(y, 2) / 2
+            )
         else:
-            (test,) = self._mean(field, rule, NO_LOSS, (square,))
-        return {"test_error": test, "train_error": train, "data_loss": loss}
+            (test,) = self._mean(field, rule, NO_LOSS, (error,))
+        return confirmed({"test_error": test, "train_error": train, "data_loss": loss}, mass, 1)
 
 
 @cache
-def _bends(graph: Graph) -> list[tuple[float, np.ndarray, np.ndarray]]:
+def _moments(ar: Arithmetic) -> Any:
+    """Turn a row's means against the standardised field into those against n and z."""
+    law = mean, variance, along, across = sp.symbols("mean variance along across", real=True)
+    given, moments = moments_in(mean, variance, [(along, across)])
+    return ar.compile([*law, *given], moments)
+
+
+@cache
+def _landmarks(graph: Graph) -> list[tuple[float, np.ndarray, np.ndarray]]:
     """For each anchor: the (eta - anchor, slope) of the arcs' ends, and of their landmarks."""
     found: dict[float, tuple[set, set]] = {}
     for arc in graph.arcs:
-        corners, bends = found.setdefault(float(arc.anchor), (set(), set()))
+        corners, curves = found.setdefault(float(arc.anchor), (set(), set()))
         shape = shape_of(arc)
         ends = [end for end in shape.ends(FLOAT)(1.0) if np.isfinite(end)]
         marks = np.empty(0)
         if not arc.straight:
             marks, sizes = shape.landmarks
             marks = marks[(sizes > 1e-2) & ((abs(marks) > 1e-8) | (marks == 0))]
-        for points, group in ((ends, corners), (marks, bends)):
+        for points, group in ((ends, corners), (marks, curves)):
             group |= {
                 (arc.run * p, float(shape.local(FLOAT)(np.float64(p), 1.0)[0])) for p in points
             }

@@ -1,7 +1,11 @@
-"""The law Z of a label when the teacher's field is Gaussian."""
+"""The law Z of a label when the teacher's field is Gaussian.
+
+Two definitions, `chance` and `noises`, say how a label is drawn. The rest follows from them.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -17,12 +21,37 @@ zeta = Argument("zeta")
 """The teacher's field, standardised."""
 
 
+def chance(label: Any, mean: sp.Expr) -> sp.Expr:
+    """The probability of the label +1 or -1, where labels have this mean."""
+    return (1 + label * mean) / 2
+
+
+class Noises(NamedTuple):
+    """The variances of the Gaussian noise added to the teacher's field, and to its output."""
+
+    field: sp.Expr
+    label: sp.Expr
+
+
+def noises(noise: sp.Expr, *, binary: bool) -> Noises:
+    """Noise comes before a teacher that draws classes, and after one that gives real labels."""
+    return Noises(noise, sp.S.Zero) if binary else Noises(sp.S.Zero, noise)
+
+
+class Jump(NamedTuple):
+    """size * Phi((x - threshold)/sqrt(blur)), which is a sharp step if `blur` is zero."""
+
+    size: sp.Expr
+    threshold: sp.Expr
+    blur: sp.Expr
+
+
 @dataclass(frozen=True)
 class Jumps:
-    """P(y = +1) as `start` plus steps (size, threshold, variance of a Gaussian blur)."""
+    """P(y = +1) as `start` plus steps."""
 
     start: sp.Expr
-    steps: tuple[tuple[sp.Expr, sp.Expr, sp.Expr], ...]
+    steps: tuple[Jump, ...]
 
     def floor(self, label: sp.Expr) -> sp.Expr:
         """The constant in P(y) = floor + sum of size Phi(y (x - threshold)/sqrt(blur))."""
@@ -32,9 +61,9 @@ class Jumps:
 
 def jumps(mean: sp.Expr) -> Jumps | None:
     """Read a binary label's mean as a sum of sharp steps, or of error functions."""
-    parts = pieces((1 + mean) / 2, x)
+    parts = pieces(chance(1, mean), x)
     if not any(part.expr.has(x) for part in parts):
-        sharp = ((sp.expand(b.expr - a.expr), a.hi, sp.S.Zero) for a, b in pairwise(parts))
+        sharp = (Jump(sp.expand(b.expr - a.expr), a.hi, sp.S.Zero) for a, b in pairwise(parts))
         return Jumps(sp.expand(parts[0].expr), tuple(sharp))
     if len(parts) > 1:
         return None
@@ -46,11 +75,13 @@ def jumps(mean: sp.Expr) -> Jumps | None:
         if not call.has(x):
             start += term
             continue
+        if not isinstance(call, Phi):
+            return None
         rate = call.args[0].diff(x)
-        if not isinstance(call, Phi) or rate.has(x):
+        if rate.has(x):
             return None
         start += size * (1 - sp.sign(rate)) / 2
-        steps.append((size * sp.sign(rate), -call.args[0].subs(x, 0) / rate, rate**-2))
+        steps.append(Jump(size * sp.sign(rate), -call.args[0].subs(x, 0) / rate, rate**-2))
     return Jumps(start, tuple(steps))
 
 
@@ -62,7 +93,7 @@ def _mass(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
     return Phi(-lo) if hi == sp.oo else Phi(hi) - Phi(lo)
 
 
-def label_mean(
+def label_chance(
     mean: sp.Expr, label: sp.Expr, centre: sp.Expr, spread: sp.Expr, *, derivative: bool = False
 ) -> sp.Expr:
     """The probability of a binary label for a field N(centre, spread^2), or its slope in centre."""
@@ -84,14 +115,17 @@ def label_mean(
             if piece.expr != 0
         )
     )
-    return label * total / (2 * spread) if derivative else sp.S.Half + label * total / 2
+    even_odds = chance(label, sp.S.Zero)  # the chance is affine in the mean
+    excess = sp.expand_mul(chance(label, sp.S.One) - even_odds) * total
+    return excess / spread if derivative else even_odds + excess
 
 
 def likelihood(teacher: Teacher, noise: sp.Expr) -> sp.Expr:
     """Z(y, omega_0): a probability for binary labels, else a density with any atoms as deltas."""
+    added = noises(noise, binary=teacher.binary)
     if teacher.binary:
-        return label_mean(teacher.expr, y, omega0, sp.sqrt(V0 + noise))
-    return sp.Add(*(_density(piece, noise) for piece in pieces(teacher.expr, x)))
+        return label_chance(teacher.expr, y, omega0, sp.sqrt(V0 + added.field))
+    return sp.Add(*(_density(piece, added.label) for piece in pieces(teacher.expr, x)))
 
 
 def _density(piece: Piece, noise: sp.Expr) -> sp.Expr:

@@ -1,0 +1,158 @@
+"""The law of a binary label in numbers, as a weight in the averages over the student's field."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
+from hmmsym.numerics.quadrature import REACH, Rule, panels, resolve, sum_by
+from hmmsym.symbolic.pieces import Piece, pieces
+from hmmsym.symbolic.scales import bends
+from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.symbols import omega0, x
+from hmmsym.theory.labels import Jump, chance, jumps, label_chance
+
+
+class Likelihood:
+    """The probability of one label when the teacher's noisy field is Gaussian.
+
+    A teacher made of steps has the closed form that is shown. Any other is integrated, on panels
+    cut at its `marks`. `deviation` is that of the teacher's noisy field.
+    """
+
+    def __init__(self, teacher: sp.Expr, label: int, deviation: float) -> None:
+        self.teacher, self.label, self.deviation = teacher, label, deviation
+        self.parts = [Piece(p.lo, p.hi, stable(chance(label, p.expr))) for p in pieces(teacher, x)]
+        self.functions = cache(lambda ar: [ar.function([x], p.expr) for p in self.parts])
+        self._closed = cache(self._closed_form)
+        found = jumps(label * teacher)
+        self.closed = found is not None
+        self.start, self.steps = (found.start, found.steps) if found else (sp.nan, ())
+        breaks = self.steps or [Jump(sp.nan, part.hi, sp.S.Zero) for part in self.parts[:-1]]
+        self.breaks = [(float(jump.threshold), float(jump.blur)) for jump in breaks]
+        self.side = 0  # +1 or -1 if the label occurs only above, or only below, a single step
+        if len(self.steps) == 1 and 0 in (self.start, self.start + self.steps[0].size):
+            self.side = int(sp.sign(self.steps[0].size))
+
+    @cached_property
+    def marks(self) -> np.ndarray:
+        """Edges of panels in the teacher's field, on each of which the chance is nearly flat."""
+        found, reach = [np.empty(0)], REACH * self.deviation
+        for part, function in zip(self.parts, self.functions(FLOAT), strict=True):
+            if part.expr.has(x):
+                lo, hi = np.clip([float(part.lo), float(part.hi)], -reach, reach)
+                found.append(resolve(function, lo, hi, bends(part.expr, x)))
+        return np.concatenate(found)
+
+    def at(self, field: np.ndarray) -> np.ndarray:
+        """The chance of the label at given values of the teacher's noisy field."""
+        before = [field < float(part.hi) for part in self.parts]
+        return np.select(before, [function(field) for function in self.functions(FLOAT)])
+
+    def _closed_form(self, ar: Arithmetic) -> Callable[..., Any]:
+        """By Stein's lemma, the means against z and z**2 - 1 are slopes in the mean."""
+        spread = sp.Symbol("spread", positive=True)
+        Z = stable(label_chance(self.teacher, sp.S(self.label), omega0, spread))
+        return ar.compile([omega0, spread], [Z.diff(omega0, k) * spread**k for k in range(3)])
+
+    def moments(self, mean: Array, spread: Array, rule: Rule) -> list[Array]:
+        """The means of P(mean + spread z) times 1, z and z**2 - 1."""
+        if self.closed:
+            return self._closed(rule.arithmetic)(mean, spread)
+        flat = mean.ravel(), np.broadcast_to(spread, mean.shape).ravel()
+        method = self._trapezoid if len(self.parts) == 1 else self._panels
+        parts = [slice(k, k + 500) for k in range(0, max(mean.size, 1), 500)]
+        table = np.concatenate([method(flat[0][k], flat[1][k], rule) for k in parts])
+        return list(table.T.reshape(3, *mean.shape))
+
+    def _trapezoid(self, mean: Array, spread: Array, rule: Rule) -> np.ndarray:
+        """For a smooth teacher equal steps converge geometrically, with fewer nodes than panels."""
+        ar = rule.arithmetic
+        finest = 2.5 * np.diff(self.marks).min() / rule.order / FLOAT.array(spread)
+        counts = 4 * np.ceil(rule.radius / np.minimum(finest, 5 / rule.radius) / 4).astype(int)
+        table = np.empty((len(mean), 3), ar.dtype)
+        for count in np.unique(counts):
+            chosen = counts == count
+            if count > 20 * rule.order:
+                table[chosen] = self._panels(mean[chosen], spread[chosen], rule)
+                continue
+            step = ar.number(rule.radius) / int(count)
+            z = ar.array(np.arange(-count, count + 1)) * step
+            density = ar["phi"](z) * step
+            values = self.functions(ar)[0](mean[chosen, None] + spread[chosen, None] * z)
+            table[chosen] = values @ np.array([density, density * z, density * (z * z - 1)]).T
+        return table
+
+    def _panels(self, mean: Array, spread: Array, rule: Rule) -> np.ndarray:
+        ar, table = rule.arithmetic, 0
+        marks = (self.marks - FLOAT.array(mean)[:, None]) / FLOAT.array(spread)[:, None]
+        edges = np.hstack([np.tile(rule.envelope, (len(mean), 1)), marks])
+        edges = np.clip(edges, -rule.radius, rule.radius)
+        for part, function in zip(self.parts, self.functions(ar), strict=True):
+            lo, hi = ((ar.number(end) - mean) / spread for end in (part.lo, part.hi))
+            row, z, width = panels(edges, lo, hi, rule)
+            mass = function(mean[row] + spread[row] * z) * ar["phi"](z) * width
+            sums = np.array([mass, mass * z, mass * (z * z - 1)]).sum(axis=1).T
+            table = table + sum_by(row, sums, len(mean))
+        return np.asarray(table)
+
+
+@dataclass(frozen=True)
+class LabelWeight:
+    """Given xi, the teacher's noisy field has the mean `slope` xi and the deviation `spread`."""
+
+    likelihood: Likelihood
+    slope: Array
+    spread: Array
+    count: int
+
+    @cached_property
+    def _step(self) -> tuple[np.ndarray, np.ndarray]:
+        """The xi per unit of the teacher's field, and the width in xi of its sharpest step."""
+        stretch = 1 / (FLOAT.array(self.slope)[:, None] + 1e-200)
+        blur = min((blur for _, blur in self.likelihood.breaks), default=0)
+        return stretch, self._width(blur, stretch)
+
+    def _width(self, blur: float, stretch: np.ndarray) -> np.ndarray:
+        return np.hypot(FLOAT.array(self.spread)[:, None], blur**0.5) * abs(stretch)
+
+    def _trimmed(self, edges: np.ndarray, rule: Rule) -> np.ndarray:
+        """Leave out the far side of a single step, where this label does not occur."""
+        law, (stretch, width) = self.likelihood, self._step
+        if not law.side:
+            return edges
+        side = np.sign(stretch) * law.side
+        end = np.minimum(side * law.breaks[0][0] * stretch - rule.radius * width, 0)
+        return side * np.maximum(side * edges, end)
+
+    def span(self, rule: Rule) -> tuple[np.ndarray, Array]:
+        ends = self._trimmed(np.array([-rule.radius, rule.radius]), rule)
+        return ends, 1 / np.hypot(1, 1 / self._step[1])
+
+    def edges(self, rule: Rule) -> tuple[np.ndarray, Array]:
+        law, radius, (stretch, width) = self.likelihood, rule.radius, self._step
+        groups = [rule.envelope + 0 * width]
+        # A step about as wide as the Gaussian needs no panels of its own.
+        sharp = width < 0.8
+        if sharp.any():
+            steps = [
+                at * stretch + self._width(blur, stretch) * rule.envelope for at, blur in law.breaks
+            ]
+            marks = [] if law.closed else [law.marks * stretch]
+            groups.append(np.where(sharp, np.hstack([radius + 0 * width, *steps, *marks]), radius))
+        edges = np.minimum(np.maximum(np.concatenate(groups, axis=1), -radius), radius)
+        edges.sort(axis=1)
+        return self._trimmed(edges, rule), np.minimum(width, 1)
+
+    def values(self, row: np.ndarray, at: Array, density: Array, rule: Rule) -> list[Array]:
+        mean, spread = self.slope[row] * at, self.spread[row]
+        plain, first, second = self.likelihood.moments(mean, spread, rule)
+        plain = plain * density
+        if self.count == 1:
+            return [plain]
+        first = first * density
+        return [plain, plain * at, plain * (at * at - 1), first, first * at, second * density]
