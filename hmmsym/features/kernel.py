@@ -13,6 +13,7 @@ from hmmsym.definitions.activations import Activation
 from hmmsym.errors import InputError
 from hmmsym.features.kernel_sums import kernel_sums
 from hmmsym.gaussian.expectation import average, closed_form
+from hmmsym.gaussian.implicit import NestedIntegral
 from hmmsym.gaussian.integral import unevaluated
 from hmmsym.gaussian.terms import neat, tidy
 from hmmsym.numerics.arithmetic import FLOAT
@@ -37,6 +38,36 @@ class _HermiteSeries(sp.Sum):
 
     def _eval_evalf(self, prec: int) -> None:
         return None
+
+    def _numpycode(self, printer: Any) -> str:
+        return f"({printer._print(self._summed())})"
+
+    _mpmathcode = _numpycode
+
+    def _summed(self) -> sp.Expr:
+        """The double integral E σ(a) σ(b) that Mehler's formula makes of the series."""
+        (n,) = self.variables
+        correlation = sp.Mul(*(p.base for p in self.function.atoms(sp.Pow) if p.exp == n))
+        square = self.function.subs(n, 0)  # of E σ, which is a sum of integrals
+        integrals = list(square.atoms(sp.Integral))
+        unknowns = [sp.Dummy() for _ in integrals]
+        form = sp.Poly(square.xreplace(dict(zip(integrals, unknowns, strict=True))), *unknowns)
+        total = sp.S.Zero
+        for powers, weight in form.terms():
+            pair = [i for i, power in zip(integrals, powers, strict=True) for _ in range(power)]
+            total += weight * _jointly(*pair, correlation=correlation)
+        return total
+
+
+def _jointly(first: sp.Integral, second: sp.Integral, *, correlation: sp.Expr) -> sp.Expr:
+    """What the product of two Gaussian integrals becomes when their variables are correlated."""
+    (b, *ends), z = second.limits[0], sp.Dummy("z", real=True)
+    centre, spread = correlation * first.variables[0], sp.sqrt(1 - correlation**2)
+    given = (second.function / phi(b)).xreplace({b: centre + spread * z})
+    ends = [end if end.is_infinite else (end - centre) / spread for end in ends]
+    return NestedIntegral(
+        first.function * NestedIntegral(given * phi(z), (z, *ends)), *first.limits
+    )
 
 
 @lru_cache(maxsize=256)

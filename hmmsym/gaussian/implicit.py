@@ -72,6 +72,7 @@ class NestedIntegral(GaussianIntegral):
     """
 
     is_number = property(_is_number)
+    has_every_digit = False
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         if not self.is_number:

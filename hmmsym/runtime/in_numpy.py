@@ -86,8 +86,7 @@ def lobatto(f: Callable[[Any], Any], start: Any, end: Any) -> Any:
         share = (lefts + width * nodes[:, None]).reshape(len(nodes), -1, *[1] * start.ndim)
         s = start + length * share
         values = f(np.sinh(s)) * np.cosh(s) * length * width
-        excused = (share % 1 == 0) | (abs(np.sinh(s)) > 20)  # a singular end, or inf * 0 far out
-        values = np.where(excused & ~np.isfinite(values), 0, values)
+        values = np.where((share % 1 == 0) & ~np.isfinite(values), 0, values)  # a singular end
         return np.array([np.tensordot(weights, part, 1) for part in (values, abs(values))])
 
     lefts, width, total = np.arange(2) / 2, 1 / 2, np.zeros((2, *start.shape))

@@ -10,17 +10,19 @@ from hmmsym.runtime.in_mpmath import CONSTANTS
 class Lambdified:
     """An expression that a function of the runtime evaluates; or `evalf`, if it is a number."""
 
+    has_every_digit = True  #: whether `evalf` gives as many as it is asked for
+
     def runtime_call(self: Any) -> tuple[Any, ...]:
         """That function's name, and its arguments."""
         return type(self).__name__, *self.args
 
     def _numpycode(self: Any, printer: Any) -> str:
-        if self.is_number:
+        if self.is_number and self.has_every_digit:
             return f"({float(sp.N(self, 20))!r})"
         return _call(printer, "in_numpy", *self.runtime_call())
 
     def _mpmathcode(self: Any, printer: Any) -> str:
-        if self.is_number:
+        if self.is_number and self.has_every_digit:
             if self not in CONSTANTS:
                 CONSTANTS.append(self)
             return _call(printer, "in_mpmath", "constant", CONSTANTS.index(self))

@@ -29,7 +29,7 @@ def parts(sigma="erf", ell="square", rule="linear", noise="1/4", matrix="gaussia
     channel = Channel(
         loss(ell, binary=rule.binary),
         rule,
-        readout(None, binary=rule.binary),
+        readout(None, binary=rule.binary).expr,
         rho=sp.S.One,
         noise=sp.S(noise),
         intercept=features.uncentred,
