@@ -80,7 +80,7 @@ def _likelihood(channel: Channel) -> Step:
         f"with mean $ω₀$ and variance $V₀$, and $Z$ is {law}{where}.",
         _equal(
             *(
-                (left, right.subs(s.b, s.b * channel.intercept))
+                (left, right if channel.intercept else right.subs(s.b, 0))
                 for left, right in theorem.fields.items()
             ),
             (sp.Function("f^0")(x), channel.teacher.expr),
