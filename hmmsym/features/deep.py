@@ -26,13 +26,11 @@ from hmmsym.gaussian.implicit import Root
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.parsing.parser import Params, exact
 from hmmsym.symbolic import symbols as s
+from hmmsym.symbolic.chain import Chain
 from hmmsym.symbolic.constant import Constant
 
 MAX_LAYERS = 50
 """The most layers. One whose kappas have no closed form takes a tenth of a second to build."""
-
-MAX_EXPLICIT_LAYERS = 10
-"""The most for `Deep.definitions`: its root holds the recursion, and doubles with each layer."""
 
 _GUARD_DIGITS = 10  # for the error in a variance, which each layer above it may multiply
 
@@ -225,29 +223,20 @@ class Deep(Features):
     def definitions(self) -> list[sp.Eq]:
         """The recursion run upwards, from the lowest penalty at which it ends in u."""
         (u, df, widths), base = self._unknowns(), self._base
-        if len(u) - 1 - base > MAX_EXPLICIT_LAYERS:
-            raise InputError(
-                f"the recursion is written as one formula for at most {MAX_EXPLICIT_LAYERS} "
-                "layers; use solve for numbers, and derivation for the recursion"
-            )
         values: dict[sp.Expr, sp.Expr] = {}
         for i in range(max(base, 1), len(u)):
             numbers, (_, k1, k_star) = self.layer_kappas[i - 1], _symbols(i)
             values |= {k1: numbers.k1, k_star**2: numbers.k_star_squared}
-        lowest, *_, h = self.equations()
-        t = sp.Symbol("t", positive=True)
-        rows, u_t, df_t = {}, t, lowest.rhs.xreplace({u[base]: t})
+        lowest, *_, h = recursion = self.equations()
+        if base == len(u) - 1:
+            return equal(values) + recursion
+        u[-1] = sp.Symbol(f"u_{len(u) - 1}", positive=True)
+        rows = {lowest.lhs: lowest.rhs}
         for i in range(base + 1, len(u)):
             _, k1, k_star = _symbols(i)
-            widening = widths[i] / widths[i - 1]
-            layer = k1**2, 0 if values[k_star**2] == 0 else k_star**2, widening
-            rows[u[i]], rows[df[i]] = _upwards()(*layer, u[i - 1], df[i - 1], widening - df[i - 1])
-            # Once a trial t has made one penalty negative, those above it must stay so.
-            gap = widening - df_t if u_t == t else sp.Max(widening - df_t, 0, evaluate=False)
-            u_t, df_t = _upwards()(*layer, u_t, df_t, gap)
-        if rows.pop(s.u, None) is not None:
-            values[u[base]] = Root(sp.Lambda(t, u_t - s.u), 0, sp.oo)
-        return [*equal(values), lowest, *equal(rows), h]
+            layer = k1**2, k_star**2, widths[i] / widths[i - 1]
+            rows[u[i]], rows[df[i]] = _upwards()(*layer, u[i - 1], df[i - 1])
+        return [*equal(values | {u[base]: _lowest_penalty(rows, u[base:])} | rows), h]
 
     def steps(self) -> list[StepParts]:
         found: list[StepParts] = []
@@ -322,11 +311,22 @@ class Deep(Features):
 
 @cache
 def _upwards() -> sp.Lambda:
-    """A layer's penalty and df from the penalty v and the df below it; gap is widening - df."""
-    linear, star, widening, v, df, gap, u = sp.symbols("linear star widening v df gap u")
-    (above,) = sp.solve(penalty_below(u, star, linear, df + gap, df) - v, u)
-    df_above = layer_df(df / widening, star, above.subs(gap, widening - df))
-    return sp.Lambda((linear, star, widening, v, df, gap), (above, sp.expand(sp.cancel(df_above))))
+    """A layer's penalty and df, from the penalty v and the df of the layer below."""
+    names = linear, star, widening, v, df = sp.symbols("linear star widening v df")
+    gap = sp.Symbol("gap")  # keeps widening - df in one piece
+    (u,) = sp.solve(penalty_below(s.u, star, linear, df + gap, df) - v, s.u)
+    u = u.xreplace({gap: widening - df})
+    return sp.Lambda(names, (u, sp.expand(sp.cancel(layer_df(df / widening, star, u)))))
+
+
+def _lowest_penalty(rows: dict[sp.Expr, sp.Expr], penalties: list[sp.Expr]) -> Root:
+    """Where the `rows` lead to u. A trial that makes any penalty negative is too low."""
+    *steps, (top, value), _ = rows.items()
+    trial = {name: sp.Symbol(name.name, real=True) for name in (penalties[0], *dict(steps), top)}
+    positive = sp.And(*(trial[penalty] > 0 for penalty in penalties[1:-1]))
+    last = sp.Piecewise((value.xreplace(trial), positive), (0, True))
+    chain = Chain(*sp.Tuple(*steps).xreplace(trial), (trial[top], last))
+    return Root(sp.Lambda(trial[penalties[0]], chain - s.u), 0, sp.oo)
 
 
 def _symbols(layer: int) -> tuple[sp.Symbol, sp.Symbol, sp.Symbol]:

@@ -14,6 +14,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 from hmmsym.errors import ConvergenceError
 from hmmsym.gaussian.integral import GaussianIntegral
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
+from hmmsym.symbolic.chain import Chain
 from hmmsym.symbolic.lambdified import Lambdified, PythonLambda
 
 _REACH = 40  # standard deviations, beyond which the normal density is below 1e-347
@@ -135,19 +136,25 @@ def _evaluate(expr: sp.Expr, values: Values, arithmetic: Arithmetic, nodes: int 
     known = dict(values)
     walk = sp.preorder_traversal(expr)
     for part in walk:
-        if isinstance(part, Root | NestedIntegral):
+        if isinstance(part, Root | NestedIntegral | Chain):
             walk.skip()
             if part not in inner:
                 inner[part] = sp.Symbol(f"_inner{len(inner)}", real=True)
                 used = {name: values[name] for name in part.free_symbols}
-                known[inner[part]] = (
-                    _root(part, used, arithmetic)
-                    if isinstance(part, Root)
-                    else _terms(part, used, arithmetic, nodes).sum(axis=-1)
-                )
+                known[inner[part]] = _implicit(part, used, arithmetic, nodes)
     expr = expr.xreplace(inner)
     names = tuple(sorted(expr.free_symbols, key=str))
     return _compiled(expr, names, arithmetic)(*(known[name] for name in names))
+
+
+def _implicit(part: sp.Expr, values: Values, arithmetic: Arithmetic, nodes: int) -> Array:
+    if isinstance(part, Root):
+        return _root(part, values, arithmetic)
+    if isinstance(part, NestedIntegral):
+        return _terms(part, values, arithmetic, nodes).sum(axis=-1)
+    for name, value in part.args:
+        values[name] = _evaluate(value, values, arithmetic, nodes)
+    return values[name]
 
 
 def _terms(integral: sp.Integral, values: Values, arithmetic: Arithmetic, nodes: int) -> Array:

@@ -96,10 +96,8 @@ def shown(features, gamma, u, root=None):
 def _penalty(features, gamma):
     """u as a function of t, chosen so that no root is left; and the penalties of inner layers."""
     known = shown(features, gamma, s.u, LATENT_PENALTY)
-    if roots := [row.rhs for row in features.definitions() if isinstance(row.rhs, Root)]:
-        top = roots[0].expr.replace(sp.Max, lambda *sides: sum(sides)) + s.u
-        inner = [reduced(value) for name, value in known.items() if str(name).startswith("u_")]
-        return top.xreplace({**known, roots[0].variable: LATENT_PENALTY}), inner
+    if penalties := [reduced(value) for name, value in known.items() if str(name).startswith("u_")]:
+        return penalties[-1], penalties[:-1]
     if s.z in known:
         z = LATENT_PENALTY * (1 - gamma / (1 + LATENT_PENALTY))
         return sp.solve(known[s.z] - z, s.u)[0], []

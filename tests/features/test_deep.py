@@ -127,6 +127,12 @@ def test_limits_against_real_fits():
     assert below > 0.75 and above < 0.25
 
 
+@pytest.mark.slow
+def test_the_shown_recursion_holds_through_linear_bottlenecks():
+    features = hs.Deep(["x", "x", "sign", "sign", "erf"], hidden=[0.5, 0.25, 2, 0.3])
+    assert hs.Model(features=features, noise=0.1).solve(**POINT).check() >= 12
+
+
 def test_it_is_shown_and_pickled():
     model = hs.Model(features=TWO)
     assert "Layer 2" in model.derivation().latex() and r"\tanh" in TWO._repr_latex_()

@@ -55,8 +55,14 @@ def test_the_ends_of_the_range_lose_no_digits(variance, loss, teacher):
 def test_the_depth_is_capped():
     with pytest.raises(hs.InputError, match="51 layers; give at most 50"):
         hs.Deep(["sign"] * 51, hidden=[2] * 50)
-    with pytest.raises(hs.InputError, match="at most 10 layers; use solve"):
-        hs.Deep(["sign"] * 11, hidden=[2] * 10).definitions()
+
+
+@pytest.mark.slow
+def test_the_shown_equations_grow_with_the_depth_and_no_faster():
+    half, whole = (hs.Model(features=hs.Deep(["sign"] * n, hidden=[2] * (n - 1))) for n in (6, 12))
+    sizes = [len(str(model.features.definitions())) for model in (half, whole)]
+    assert sizes[1] < 2.5 * sizes[0]
+    assert whole.solve(**POINT, lam=0.1).check() >= 12
 
 
 @pytest.mark.slow
