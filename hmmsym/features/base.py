@@ -19,7 +19,7 @@ from hmmsym.symbolic.properties import is_odd
 
 StepParts = tuple[str, str, Sequence[sp.Basic]]
 
-VARIANCES = 1e-12, 1e20
+VARIANCES = 1e-30, 1e30
 """The range of one feature's variance over which the solver's floors leave it all its digits."""
 
 

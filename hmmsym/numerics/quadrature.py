@@ -115,7 +115,7 @@ def truncated_moments(lo: Array, hi: Array, count: int, arithmetic: Arithmetic) 
     return moments
 
 
-def resolve(
+def smooth_edges(
     function: Callable[[Array], Array],
     lo: float,
     hi: float,

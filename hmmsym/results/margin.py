@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from hmmsym.arguments import Columns, broadcast, numbers, positive, unwrap
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Array
-from hmmsym.numerics.quadrature import resolve
+from hmmsym.numerics.quadrature import smooth_edges
 from hmmsym.results.labels import labels, legendre, normal_rule
 from hmmsym.solution import Solution
 from hmmsym.symbolic.pieces import pieces
@@ -114,7 +114,7 @@ def _ramp(share: Callable[[Array], Array], kinks: list[float], scale: float) -> 
     while share(top) < 1 - 1e-13:
         top *= 2
     ends = sorted({0, top, *(kink for kink in kinks if kink > 0)})
-    edges = np.unique(np.concatenate([resolve(share, *pair, ()) for pair in pairwise(ends)]))
+    edges = np.unique(np.concatenate([smooth_edges(share, *pair, ()) for pair in pairwise(ends)]))
     nodes, weights = legendre(edges)
     totals = np.cumsum([0, *np.sum(weights * share(nodes), axis=1)])
 

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from hmmsym.numerics.arithmetic import Arithmetic, Array
-from hmmsym.solver.averages.base import Field
 from hmmsym.solver.phases import Phase, Solver
-from hmmsym.solver.residual import Points
+from hmmsym.solver.state import Means, Points, State
 from hmmsym.symbolic import symbols as s
 from hmmsym.theory import scaled
 
@@ -24,24 +23,26 @@ def _hats_over_alpha(ar: Arithmetic) -> Any:
 def conjugates(
     solver: Solver,
     phase: int,
-    field: Field,
-    means: Array,
+    state: State,
+    means: Means,
     at: Points,
     ar: Arithmetic,
     *,
-    no_v: np.ndarray,
+    no_V: np.ndarray,
     no_sigma: np.ndarray,
 ) -> dict[str, np.ndarray]:
     """The columns `CONJUGATES` of points that share a phase.
 
-    `no_v` marks where V is zero at a kink of the loss, and `no_sigma` where sigma is zero.
+    `no_V` marks where V is zero at a kink of the loss, and `no_sigma` where sigma is zero.
     """
     system, solved = solver.form(phase, at, ar)
     zero, infinity, nan = (ar.number(value) + 0 * at.alpha for value in (0, np.inf, np.nan))
-    hats = _hats_over_alpha(ar)(ar.number(solver.task.rho), field.V, field.m, *means[:3])
+    hats = _hats_over_alpha(ar)(
+        ar.number(solver.task.rho), state.V, state.m, means.A, means.B, means.G
+    )
     V_hat, q_hat, m_hat = (at.alpha * hat for hat in hats)
     # Quadrature cuts the tails off, so a stiffness that lies only there has no right digits.
-    size = ar["sqrt"](system.channel.label_variance + field.m**2 + field.sigma**2)
+    size = ar["sqrt"](system.channel.label_variance + state.m**2 + state.sigma**2)
     V_hat = np.where(hats[0] * size < ar.tiny(0.9) * ar["sqrt"](hats[1]), zero, V_hat)
 
     def penalty(lam: Array) -> Array:
@@ -49,7 +50,7 @@ def conjugates(
 
     if phase == Phase.CONSTRAINED:  # V grows as 1/lambda: the hats vanish, and u stays finite
         return {"V_hat": zero, "q_hat": zero, "m_hat": zero, "u": penalty(solved.lam)}
-    if phase not in (Phase.PLAIN, Phase.HEAVY):  # on a threshold V grows more slowly
+    if phase not in (Phase.REGULAR, Phase.HEAVY):  # on a threshold V grows more slowly
         return dict.fromkeys(CONJUGATES, zero)
 
     u = np.where(at.lam == 0, zero, penalty(at.lam))
@@ -60,13 +61,13 @@ def conjugates(
         bounded = np.asarray(hats[0] * solver.variance * unbounded > solved.lam, bool)
         u = np.where(bounded, penalty(solved.lam), u)
         V_hat = np.where(stiff, infinity, V_hat)
-        no_v = no_v | (stiff & solver.constant)
+        no_V = no_V | (stiff & solver.constant)
     if system.channel.even:
         m_hat = zero
-    aligned = np.asarray(field.m0 != 0, bool)
+    aligned = np.asarray(state.m0 != 0, bool)
     return {
-        "V_hat": np.where(no_v, infinity, V_hat),
-        "q_hat": np.where(no_v, nan, np.where(no_sigma, zero, q_hat)),
-        "m_hat": np.where(no_v, np.where(aligned, field.m0 * infinity, nan), m_hat),
-        "u": np.where(no_v, zero, u),
+        "V_hat": np.where(no_V, infinity, V_hat),
+        "q_hat": np.where(no_V, nan, np.where(no_sigma, zero, q_hat)),
+        "m_hat": np.where(no_V, np.where(aligned, state.m0 * infinity, nan), m_hat),
+        "u": np.where(no_V, zero, u),
     }

@@ -21,7 +21,7 @@ import numpy as np
 
 from hmmsym.errors import ConvergenceError
 from hmmsym.solver.phases import Solver
-from hmmsym.solver.residual import Points
+from hmmsym.solver.state import Points
 from hmmsym.solver.sweep import solve_floats
 
 SCAN = (-math.inf, -10, -8, -6, -4, -3, -2, -1, 0, 1, 2, 4, 6, 10, math.inf)

@@ -2,7 +2,7 @@
 
 Every limit is the same system under a substitution. The kernel limit is alpha = 0. At lambda = 0
 either V stays finite, and the equations hold as they are, or the data can be fitted exactly: the
-loss then turns into a constraint, and lambda V takes the place of V, as if lambda were 1.
+loss then turns into a constraint, and lambda V takes the place of V, as if lambda were fixed.
 """
 
 from enum import IntEnum
@@ -17,19 +17,31 @@ from hmmsym.features.layer import RandomLayer
 from hmmsym.features.projections import projection
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic
 from hmmsym.problem import Problem
-from hmmsym.solver import newton
-from hmmsym.solver.averages.base import Channel, Task
-from hmmsym.solver.averages.binary import LABELS, BinaryChannel
-from hmmsym.solver.averages.real import RealChannel
-from hmmsym.solver.newton import Outcome, take
-from hmmsym.solver.residual import Points, System, least_V
+from hmmsym.solver import floors, newton
+from hmmsym.solver.averages.base import ChannelAverages, Task
+from hmmsym.solver.averages.binary import LABELS, BinaryAverages
+from hmmsym.solver.averages.real import RealAverages
+from hmmsym.solver.newton import CLOSE, Outcome
+from hmmsym.solver.residual import Residuals
+from hmmsym.solver.state import Points
 from hmmsym.symbolic.symbols import y
 from hmmsym.theory.graph import graph
+from hmmsym.theory.labels import chance
 from hmmsym.theory.limits import limits
+
+LABEL_VARIANCES = 1e-12, 1e16
+"""The range of the variance of real labels over which the floors leave every digit."""
+
+_OVERWHELMING = 1e80  # a penalty far above the variance of any features
+_TOO_RARE = 1e-12  # a class with a smaller share is lost in the rounding of the other
+_LEAST_V = floors.least_V(1, FLOAT)  # of the constrained system
+# On the separability threshold its V vanishes and its sigma diverges.
+_V_ON_THRESHOLD, _SIGMA_ON_THRESHOLD = 1e-7, 1e9
+_JUST_BELOW = 1 - 2.0**-30  # one sample in a billion fewer
 
 
 class Phase(IntEnum):
-    PLAIN = 0
+    REGULAR = 0  #: the equations as they stand
     CONSTRAINED = 1  #: lambda = 0, and many weights fit the data exactly
     INTERPOLATION_THRESHOLD = 2  #: lambda = 0, and just one does
     CAPACITY_THRESHOLD = 3  #: lambda = 0, at the largest alpha that can meet inequality constraints
@@ -42,66 +54,85 @@ class Located(NamedTuple):
 
 
 @lru_cache(maxsize=128)
-def _channel(task: Task, constrained: bool = False) -> Channel | None:
-    kind = BinaryChannel if task.binary else RealChannel
-    losses = [task.loss.subs(y, label) for label in LABELS] if task.binary else [task.loss]
-    graphs = tuple(map(graph, losses))
-    if not constrained:
-        return kind(task, graphs, ())
-    found = limits(graphs)
-    return kind(task, tuple(limit.graph for limit in found), found) if found else None
+def _channel(task: Task) -> ChannelAverages:
+    if task.binary:
+        return BinaryAverages(task, tuple(graph(task.loss.subs(y, k)) for k in LABELS), ())
+    return RealAverages(task, (graph(task.loss),), ())
+
+
+@lru_cache(maxsize=128)
+def _constrained_channel(task: Task) -> ChannelAverages | None:
+    channel = _channel(task)
+    found = limits(channel.graphs)
+    return type(channel)(task, tuple(limit.graph for limit in found), found) if found else None
 
 
 def _met(outcome: Outcome) -> np.ndarray:
     """Whether the constrained system has a solution that its floor does not hold up."""
-    return (outcome.error < 1e-4) & (outcome.state[0] > 1e10 * least_V(1, FLOAT))
+    return (outcome.error < CLOSE / 10) & (outcome.state.V > 1e10 * _LEAST_V)
 
 
 class Solver:
-    """One model's equations, compiled."""
+    """One problem's equations, compiled."""
 
     def __init__(self, problem: Problem) -> None:
         formulas = (problem.loss.expr, problem.teacher.expr, problem.readout.expr)
-        task = Task(*formulas, problem.teacher.binary, problem.rho, problem.noise)
-        features, intercept = problem.features, problem.has_intercept
-        self.problem, self.task, self.intercept = problem, task, intercept
-        probe = np.full(1, 1e60), np.ones(1), np.full(1, features.gamma or 1e-6)
-        variance = 1e60 * features.resolvent(*probe).df[0]  # of one feature
+        self.task = Task(*formulas, problem.teacher.binary, problem.rho, problem.noise)
+        self.problem, self.features = problem, problem.features
+        # Under an overwhelming penalty w, df is the variance of one feature over w.
+        at = np.ones(1), np.full(1, self.features.gamma or 1e-6)
+        variance = _OVERWHELMING * self.features.resolvent(np.full(1, _OVERWHELMING), *at).df[0]
         self.constant, self.variance = not variance > 0, variance or 1.0
         if self.constant:  # these teach nothing, like features of pure noise with no weight on them
-            features = RandomLayer(activation("abs"), projection("gaussian"))
-        self.features = features
-        channel = _channel(task)
-        assert channel is not None
-        if channel.label_variance and not 1e-12 <= channel.label_variance <= 1e16:
+            self.features = RandomLayer(activation("abs"), projection("gaussian"))
+        channel = _channel(self.task)
+        least, most = LABEL_VARIANCES
+        if channel.label_variance and not least <= channel.label_variance <= most:
             raise InputError(
                 f"the labels have variance {channel.label_variance:.3g}, outside the solver's "
-                "range of 1e-12 to 1e16; change their units"
+                f"range of {least:g} to {most:g}; change their units"
             )
-        self.plain = System(features, channel, intercept)
+        self.regular = self._system(channel)
+
+    def _system(self, channel: ChannelAverages) -> Residuals:
+        return Residuals(self.features, channel, self.problem.has_intercept, self.variance)
 
     @cached_property
-    def constrained(self) -> System | None:
-        channel = _channel(self.task, constrained=True)
-        return None if channel is None else System(self.features, channel, self.intercept)
+    def constrained(self) -> Residuals | None:
+        channel = _constrained_channel(self.task)
+        return None if channel is None else self._system(channel)
 
-    def form(self, phase: int, at: Points, ar: Arithmetic) -> tuple[System, Points]:
+    def form(self, phase: int, at: Points, ar: Arithmetic) -> tuple[Residuals, Points]:
         """The system to solve in a phase, and the penalty to solve it at."""
-        if phase == Phase.PLAIN:
-            return self.plain, at
+        if phase == Phase.REGULAR:
+            return self.regular, at
         ones = ar.array(np.ones(len(at.lam)))
-        if phase == Phase.HEAVY:  # corrections are of order 1/lambda, far below rounding
-            return self.plain, at._replace(lam=ones * self.variance / ar.tiny(1.5))
+        if phase == Phase.HEAVY:
+            return self.regular, at._replace(
+                lam=ones * self.variance / ar.tiny(floors.HEAVY_PENALTY)
+            )
         assert self.constrained is not None
-        return self.constrained, at._replace(lam=ones * int(phase != Phase.INTERPOLATION_THRESHOLD))
+        lam = 0 if phase == Phase.INTERPOLATION_THRESHOLD else self.constrained.unit
+        return self.constrained, at._replace(lam=ones * lam)
+
+    def obstacle(self, lam: float) -> str | None:
+        """Why a point at this penalty may have failed, where the model itself says."""
+        if lam == 0 and self.constrained is None:
+            return "where the data can be fitted exactly, this loss needs lam > 0"
+        if self.task.binary:
+            mean = self.regular.channel.label_moments[0]
+            rarer = min(FLOAT.number(chance(label, mean)) for label in LABELS)
+            if rarer < _TOO_RARE:
+                return f"one class has a share of {rarer:.2g}; move the teacher's threshold inwards"
+        return None
 
     def locate(self, at: Points) -> Located:
         """Solve every point. The caller must compare each error with the tolerance."""
         count = len(at.lam)
-        phase = np.where((at.lam == np.inf) | self.constant, Phase.HEAVY, Phase.PLAIN)
+        phase = np.where((at.lam == np.inf) | self.constant, Phase.HEAVY, Phase.REGULAR)
         found = Located(phase, Outcome.blank(count))
-        vanishing = (at.lam == 0) & (phase == Phase.PLAIN)
-        for kind, chosen in ((Phase.PLAIN, ~vanishing), (Phase.HEAVY, True)):
+        vanishing = (at.lam == 0) & (phase == Phase.REGULAR)
+        for kind, chosen in ((Phase.REGULAR, ~vanishing), (Phase.HEAVY, True)):
             self._attempt(found, at, np.flatnonzero((phase == kind) & chosen), kind)
         if vanishing.any():
             self._vanishing(found, at, np.flatnonzero(vanishing))
@@ -112,18 +143,19 @@ class Solver:
     ) -> None:
         if where.size:
             found.phase[where] = phase
-            system, points = self.form(phase, take(at, where), FLOAT)
+            system, points = self.form(phase, at.take(where), FLOAT)
             found.outcome.put(where, newton.solve(system, points, persist=persist))
 
     def _vanishing(self, found: Located, at: Points, where: np.ndarray) -> None:
         if self.constrained is None:
-            self._attempt(found, at, where, Phase.PLAIN)
+            self._attempt(found, at, where, Phase.REGULAR)
             return
-        rank = self.features.resolvent(0 * at.lam[where], *take(at, where)[:2]).df  # over n
+        here = at.take(where)
+        rank = self.features.resolvent(0 * here.lam, here.alpha, here.d_over_n).df  # over n
         if all(limit.lo == limit.hi for limit in self.constrained.channel.limits):
             edge = abs(rank - 1) < 1e-15
             self._attempt(found, at, where[(rank > 1) & ~edge], Phase.CONSTRAINED)
-            self._attempt(found, at, where[(rank < 1) & ~edge], Phase.PLAIN)
+            self._attempt(found, at, where[(rank < 1) & ~edge], Phase.REGULAR)
             found.phase[where[edge]] = Phase.INTERPOLATION_THRESHOLD
             if self.constrained.channel.closed is not None:  # or the limit there is not known
                 found.outcome.error[where[edge]] = found.outcome.residual[where[edge]] = 0
@@ -133,25 +165,25 @@ class Solver:
         where, outcome = where[rank < 1], found.outcome
         for persist in (False, True):
             self._attempt(found, at, where, Phase.CONSTRAINED, persist)
-            v, _, sigma = outcome.state[:3, where]
+            state = outcome.state.take(where)
             met = _met(outcome.take(where))
-            edge = met & (sigma > 1e9) & (v < 1e-7)
+            edge = met & (state.sigma > _SIGMA_ON_THRESHOLD) & (state.V < _V_ON_THRESHOLD)
             found.phase[where[edge]], outcome.error[where[edge]] = Phase.CAPACITY_THRESHOLD, 0
             # On the threshold the system is singular. Just past it, V sinks towards its floor.
-            near = ~met & (outcome.residual[where] < 1e-6) & (v > 1e3 * least_V(1, FLOAT))
+            near = ~met & (outcome.residual[where] < 1e-6) & (state.V > 1e3 * _LEAST_V)
             met[near] = self._on_threshold(found, at, where[near])
             where = where[~met]
-            self._attempt(found, at, where, Phase.PLAIN, persist)
-            where = where[~(outcome.error[where] < 1e-3)]
+            self._attempt(found, at, where, Phase.REGULAR, persist)
+            where = where[~(outcome.error[where] < CLOSE)]
 
     def _on_threshold(self, found: Located, at: Points, where: np.ndarray) -> np.ndarray:
         """Mark the points that are separable with one sample in a billion fewer."""
         if not where.size:
             return np.zeros(0, bool)
-        system, (alpha, d_over_n, lam) = self.form(Phase.CONSTRAINED, take(at, where), FLOAT)
-        share = 1 - 2.0**-30
-        fewer = newton.solve(system, Points(alpha * share, d_over_n / share, lam), persist=False)
-        met = _met(fewer) & (fewer.state[0] < 1e-7)
+        system, (alpha, d_over_n, lam) = self.form(Phase.CONSTRAINED, at.take(where), FLOAT)
+        below = Points(alpha * _JUST_BELOW, d_over_n / _JUST_BELOW, lam)
+        fewer = newton.solve(system, below, persist=False)
+        met = _met(fewer) & (fewer.state.V < _V_ON_THRESHOLD)
         found.outcome.put(where[met], fewer.take(met))
         found.phase[where[met]], found.outcome.error[where[met]] = Phase.CAPACITY_THRESHOLD, 0
         return met

@@ -9,36 +9,38 @@ import numpy as np
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
 from hmmsym.numerics.quadrature import Rule
+from hmmsym.solver import floors
 from hmmsym.solver.conjugates import CONJUGATES
 from hmmsym.solver.newton import Outcome
-from hmmsym.solver.observables import FIELDS, report
+from hmmsym.solver.observables import FIELDS, observables
 from hmmsym.solver.phases import Phase, Solver
-from hmmsym.solver.residual import Linearised, Points, System
+from hmmsym.solver.residual import UNKNOWNS, Linearised, Residuals
+from hmmsym.solver.state import Means, Points, State
 
 _GUARD = 14  # digits that conditioning and cancellation may cost without a further round
 
 
 def _step(here: Linearised, damping: Any) -> np.ndarray:
-    matrix = here.jacobian[0] - damping * np.eye(4, dtype=int)
-    return np.array([list(mpmath.lu_solve(matrix.tolist(), (-here.residual[0]).tolist()))], object)
+    matrix = here.jacobian[0] - damping * np.eye(UNKNOWNS, dtype=int)
+    try:
+        step = mpmath.lu_solve(matrix.tolist(), (-here.residual[0]).tolist())
+    except (ZeroDivisionError, TypeError):  # mpmath raises the second if a pivot is exactly 0
+        raise ConvergenceError("the equations are singular under mpmath") from None
+    return np.array([list(step)], object)
 
 
-def _newton(system: System, state: np.ndarray, at: Points, rule: Rule, digits: int) -> tuple:
+def _newton(system: Residuals, state: State, at: Points, rule: Rule, digits: int) -> tuple:
     """Newton's method, with long steps damped as they are in floats."""
     straight = all(arc.straight for graph in system.channel.graphs for arc in graph.arcs)
     for _ in range(200 if straight and system.channel.nesting == 1 else 20):  # as time allows
         here = system.linearise(state, at, rule)
         miss = abs(here.residual).max()
-        try:
-            step = _step(here, 0)
-            size = abs(step).max()
-            if size > 1:
-                step = _step(here, miss)
-        except (ZeroDivisionError, TypeError):  # mpmath raises the second if a pivot is exactly 0
-            break
+        step = _step(here, 0)
+        if (size := abs(step).max()) > 1:
+            step = _step(here, miss)
         state = system.move(state, step / max(abs(step).max(), 1), MP)
         if max(size, miss) ** 2 < mpmath.mpf(10) ** -digits:  # the step squares the error
-            return state, here.after(step), miss
+            return state, Means(*here.after(step)), miss
     raise ConvergenceError("Newton's method did not converge under mpmath")
 
 
@@ -47,29 +49,32 @@ class _Track:
 
     def __init__(self, solver: Solver, phase: int, found: Outcome, at: Points) -> None:
         self.solver, self.phase = solver, phase
-        self._remember(found.state, found.averages, at, FLOAT)
+        self._remember(found.state, Means(*found.means), at, FLOAT)
 
-    def _remember(self, state: np.ndarray, means: np.ndarray, at: Points, ar: Arithmetic) -> None:
+    def _remember(self, state: State, means: Means, at: Points, ar: Arithmetic) -> None:
         system, solved = self.solver.form(self.phase, at, ar)
-        self.no_v, self.no_sigma = (a[0] for a in system.vanished(state, means, solved.lam, ar))
-        self.state, self.tiny, self.lam = state, ar.tiny(1.75), solved.lam[0]
+        self.no_V, self.no_sigma = (a[0] for a in system.vanished(state, means, solved.lam, ar))
+        self.state, self.floor, self.lam = state, ar.tiny(floors.FLOOR), solved.lam[0]
+
+    def _with_lower_floors(self, state: State, lam: Any) -> State:
+        """Whatever stands in for zero is smaller at a higher precision."""
+        heavy = self.phase == Phase.HEAVY
+        shrink = self.lam / lam if heavy else 1
+        if self.no_sigma:
+            shrink *= MP.tiny(floors.FLOOR) / self.floor
+        dm, db = (d * shrink if abs(d) < 1e8 * state.sigma else d for d in (state.dm, state.db))
+        V = state.V * shrink if self.no_V or heavy else state.V
+        return state._replace(V=V, dm=dm, sigma=state.sigma * shrink, db=db)
 
     def solve(self, at: Points, digits: int) -> dict[str, Any]:
         system, solved = self.solver.form(self.phase, at, MP)
         rule, state = Rule.precise(digits), system.converted(self.state, MP)
-        means, miss = MP.array(np.ones((4, 1))), mpmath.mpf(0)
+        means, miss = Means(*MP.array(np.ones((4, 1)))), mpmath.mpf(0)
         if self.phase != Phase.INTERPOLATION_THRESHOLD:
-            # Whatever stands in for zero is smaller at a higher precision.
-            shrink = self.lam / solved.lam[0] if self.phase == Phase.HEAVY else 1
-            if self.no_sigma:
-                shrink *= MP.tiny(1.75) / self.tiny
-            if self.no_v or self.phase == Phase.HEAVY:
-                state[0] *= shrink
-            small = [k for k in (1, 3) if abs(state[k, 0]) < 1e8 * state[2, 0]]
-            state[[2, *small]] *= shrink
-            state, means, miss = _newton(system, state, solved, rule, digits)
+            start = self._with_lower_floors(state, solved.lam[0])
+            state, means, miss = _newton(system, start, solved, rule, digits)
         self._remember(state, means, at, MP)
-        found = report(self.solver, self.phase, state, means, at, rule)
+        found = observables(self.solver, self.phase, state, means, at, rule)
         return {name: values[0] for name, values in found.items()} | {"residual": miss}
 
 

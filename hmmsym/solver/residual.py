@@ -1,5 +1,9 @@
-"""The fixed-point equations as four residuals and their Jacobian, in either arithmetic."""
+"""The fixed-point equations as four residuals and their Jacobian, in either arithmetic.
 
+The unknowns and their equations come in the order log V, m, log sigma, b.
+"""
+
+import math
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -9,34 +13,33 @@ import sympy as sp
 from hmmsym.features.base import Features
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
-from hmmsym.solver.averages.base import Channel, Field
+from hmmsym.solver import floors
+from hmmsym.solver.averages.base import ChannelAverages
+from hmmsym.solver.state import Means, Points, State
 from hmmsym.symbolic.symbols import V
 from hmmsym.theory import scaled
 
-# One unknown at a time, and for a difference in mpmath, none.
-_DIRECTIONS = np.eye(4, 5, dtype=int)[:, :, None]
-_IDENTITY = np.eye(4, dtype=int)
+UNKNOWNS = 4
+_INTERCEPT = 3  # its place among the unknowns
 
-
-class Points(NamedTuple):
-    """Where to solve. The kernel limit is alpha = 0."""
-
-    alpha: Array
-    d_over_n: Array
-    lam: Array
+# For each unknown, the trials in which it moves. In a fifth trial, for mpmath, none does.
+_TRIALS = np.eye(UNKNOWNS, UNKNOWNS + 1, dtype=int)[:, :, None]
+_COMPLEX_STEP = 1e-25j  # so small that its square is lost, which makes the slope exact
+_BALANCED = 1e-8  # E[F]**2 over E[F**2], below which the intercept's equation all but holds
+_LARGE_SAMPLE = 1e6  # an intercept that this many samples would not pin down is undetermined
 
 
 class Linearised(NamedTuple):
-    """Residuals (point, equation), slopes (point, equation, unknown) and averages (point, 4)."""
+    """Residuals (point, equation), slopes (point, equation, unknown) and means (point, 4)."""
 
     residual: Array
     jacobian: Array
-    averages: Array
-    slopes: Array  #: of the averages: (point, average, unknown)
+    means: Array
+    slopes: Array  #: of the means: (point, mean, unknown)
 
     def after(self, step: Array) -> Array:
-        """The averages once a short step is taken, in columns."""
-        return (self.averages + (self.slopes @ step[:, :, None])[:, :, 0]).T
+        """The means once a short step is taken, in rows."""
+        return (self.means + (self.slopes @ step[:, :, None])[:, :, 0]).T
 
 
 @cache
@@ -50,135 +53,156 @@ def _penalty(ar: Arithmetic) -> Any:
     return ar.compile([V, scaled.A], scaled.updates()["w"])
 
 
-def least_V(lam: Array, ar: Arithmetic) -> Array:
-    """A term added to V's equation, far below rounding unless V = 0 is the solution.
+class Residuals:
+    """The equations of one channel and one kind of features, each of this `variance`."""
 
-    It gives the degenerate phases a fixed point at a finite log V, where the ratios of the
-    vanishing quantities have their limiting values.
-    """
-    return ar.tiny(1.75) / np.maximum(lam, 1)
-
-
-def least_sigma(v: Array, ar: Arithmetic) -> Array:
-    """The same for sigma."""
-    return ar.tiny(1.75) * v / (1 + v)
-
-
-class System:
-    """The unknowns are log V, m, log sigma and b; m and b move in units of their own size."""
-
-    def __init__(self, features: Features, channel: Channel, intercept: bool) -> None:
+    def __init__(
+        self, features: Features, channel: ChannelAverages, intercept: bool, variance: float
+    ) -> None:
         self.features, self.channel, self.intercept = features, channel, intercept
-        self.free = np.array([True, not channel.even, True, intercept and not channel.symmetric])
+        #: a penalty of natural size, to the nearest factor of a thousand
+        self.unit = 1000.0 ** round(math.log(variance, 1000))
+        # Symmetry holds m or b at zero.
+        self.m_is_free, self.b_is_free = not channel.even, intercept and not channel.symmetric
+
+    def update(
+        self, names: tuple[str, ...], V: Array, m: Array, means: Means, at: Points, ar: Arithmetic
+    ) -> list[Array]:
+        """The named right-hand sides of the equations; see `scaled.updates`."""
+        A = means.A + at.lam / self.unit * V * ar.tiny(floors.LEAST_STIFFNESS)
+        resolvent = self.features.resolvent(at.lam * _penalty(ar)(V, A), at.alpha, at.d_over_n, ar)
+        return _updates(names, ar)(V, m, A, means.B, means.G, *resolvent)
+
+    def linearise(self, state: State, at: Points, rule: Rule) -> Linearised:
+        """The channel's slopes come from SymPy; a small step carries them through df and h."""
+        ar = rule.arithmetic
+        found = self.channel.averages(state, rule)
+        # V and sigma move in proportion to themselves, and m and b in units of their own size.
+        m_unit, b_unit = (ar["sqrt"](d**2 + state.sigma**2) for d in (state.dm, state.db))
+        slopes = np.array(
+            [found.by_log_V, found.by_m * m_unit, found.by_sigma * state.sigma, found.by_b * b_unit]
+        )
+
+        step = ar.tiny(0.5) if ar.exact else _COMPLEX_STEP
+        trials = _TRIALS[:, : UNKNOWNS + ar.exact] * step
+        V = state.V + trials[0] * state.V
+        m = state.m0 + (state.dm + trials[1] * m_unit)
+        sigma = state.sigma + trials[2] * state.sigma
+        changes = np.concatenate([slopes, 0 * slopes[:1]]) if ar.exact else slopes
+        means = Means(*(found.value[:, None] + step * changes.transpose(1, 0, 2)))
+        if self.b_is_free:
+            means = _without_the_intercept(means, Means(*found.value), Means(*slopes[_INTERCEPT]))
+
+        names = ("V", "m_drive", "m_decay", "sigma2")
+        new_V, drive, decay, new_variance = self.update(names, V, m, means, at, ar)
+        floor = floors.least_sigma(V, ar) ** 2
+        # The equation for m stays linear, scaled to order one and blind to a common rescaling.
+        unmoved = -1 if ar.exact else 0
+        weight = (abs(drive[unmoved]) + abs(decay[unmoved])) / state.sigma + state.sigma / m_unit
+        residual = np.array(
+            [
+                ar["log"]((new_V + self.least_V(at.lam, ar)) / V),
+                (drive - decay) / (weight * sigma),
+                ar["log"]((new_variance + floor) / (sigma * sigma)) / 2,
+                means.F / ar["sqrt"](means.B + floor),
+            ]
+        )
+        if ar.exact:
+            value, jacobian = residual[:, -1], (residual[:, :-1] - residual[:, -1:]) / step
+        else:
+            value, jacobian = residual[:, 0].real, residual.imag / step.imag
+
+        held = self._held(state, Means(*found.value), value[_INTERCEPT], ar)
+        either = held[:, :, None] | held[:, None, :]
+        jacobian = np.where(either, -np.eye(UNKNOWNS, dtype=int), jacobian.transpose(2, 0, 1))
+        return Linearised(np.where(held, 0, value.T), jacobian, found.value.T, slopes.T)
+
+    def _held(self, state: State, means: Means, imbalance: Array, ar: Arithmetic) -> np.ndarray:
+        """Which unknowns stay as they are, by point."""
+        held = np.array([[False, not self.m_is_free, False, not self.b_is_free]])
+        if self.b_is_free:
+            held = np.repeat(held, len(imbalance), axis=0)
+            # Rounding noise must not move an intercept that has no finer scale to matter on.
+            coarse = self.flat(state, means) | (not self.channel.task.binary)
+            held[:, _INTERCEPT] = coarse & (abs(imbalance) < 500 * ar.epsilon)
+        return held
+
+    def move(self, state: State, step: Array, ar: Arithmetic) -> State:
+        """Take a step along straight lines in log V, log sigma and asinh(dm/sigma)."""
+        in_V, in_m, in_sigma, in_b = step.T
+        growth = ar["exp"](in_sigma)
+
+        def moved(difference: Array, change: Array) -> Array:
+            unit = ar["sqrt"](difference**2 + state.sigma**2)
+            turn = change - in_sigma * difference / unit
+            return growth * (difference * ar["cosh"](turn) + unit * ar["sinh"](turn))
+
+        V, sigma = state.V * ar["exp"](in_V), state.sigma * growth
+        dm = moved(state.dm, in_m) if self.m_is_free else state.dm
+        db = moved(state.db, in_b) if self.b_is_free else state.db
+        return self.anchored(State(V, dm, sigma, db, state.m0, state.b0), ar)
 
     @cached_property
     def _anchors(self) -> list[list[sp.Expr]]:
         slopes, offsets = self.channel.anchors()
-        groups = (slopes if self.free[1] else [], offsets if self.free[3] else [])
+        groups = (slopes if self.m_is_free else [], offsets if self.b_is_free else [])
         return [list(dict.fromkeys([sp.S.Zero, *group])) for group in groups]
 
-    def anchored(self, state: np.ndarray, ar: Arithmetic) -> np.ndarray:
+    def anchored(self, state: State, ar: Arithmetic) -> State:
         """Measure m and b from an anchor that they are close to, and otherwise from zero."""
-        for anchors, small, large in zip(self._anchors, (1, 3), (4, 5), strict=True):
-            if len(anchors) > 1:
-                values = np.array([ar.number(a) for a in anchors], ar.dtype)
-                moved = (state[large] - values[:, None]) + state[small]
-                far = abs(moved) > abs(values[:, None]) / 10
-                nearest = np.argmin(np.where(far, np.inf, abs(moved)), axis=0)
-                state[small], state[large] = (
-                    moved[nearest, np.arange(len(nearest))],
-                    values[nearest],
-                )
-        return state
+        m0, dm = _from_nearest(self._anchors[0], state.m0, state.dm, ar)
+        b0, db = _from_nearest(self._anchors[1], state.b0, state.db, ar)
+        return State(state.V, dm, state.sigma, db, m0, b0)
 
-    def converted(self, state: np.ndarray, ar: Arithmetic) -> np.ndarray:
+    def converted(self, state: State, ar: Arithmetic) -> State:
         """The same state in another arithmetic or precision, with its anchors exact."""
-        state = ar.array(state).copy()
-        for anchors, large in zip(self._anchors, (4, 5), strict=True):
-            values = np.array([ar.number(a) for a in anchors], ar.dtype)
-            state[large] = values[np.argmin(abs(state[large] - values[:, None]), axis=0)]
-        return state
 
-    def update(
-        self, names: tuple[str, ...], v: Array, m: Array, means: Any, at: Points, ar: Arithmetic
-    ) -> list[Array]:
-        """The named right-hand sides of the equations."""
-        a, b, g, _ = means
-        a = a + at.lam * v * ar.tiny(2)  # u may be astronomically large, but not infinite
-        resolvent = self.features.resolvent(at.lam * _penalty(ar)(v, a), at.alpha, at.d_over_n, ar)
-        return _updates(names, ar)(v, m, a, b, g, *resolvent)
+        def exact(anchors: list[sp.Expr], rounded: Array) -> Array:
+            values = np.array([ar.number(anchor) for anchor in anchors], ar.dtype)
+            return values[np.argmin(abs(rounded - values[:, None]), axis=0)]
 
-    def linearise(self, state: np.ndarray, at: Points, rule: Rule) -> Linearised:
-        """The channel's slopes come from SymPy; a complex step carries them through df and h."""
-        ar, field = rule.arithmetic, Field(*state)
-        table = self.channel.averages(field, rule)
-        sqrt, log = ar["sqrt"], ar["log"]
-        units = np.array([field.V, *state[1:4]])
-        units[1::2] = sqrt(units[1::2] ** 2 + field.sigma**2)
-        table[2:] *= units[1:, None]
-        step = ar.tiny(0.5) if ar.exact else 1e-25j
-        nudge = _DIRECTIONS[:, : 4 + ar.exact] * step
-        v, dm, sigma, _ = state[:4, None] + nudge * units[:, None]
-        slopes = np.concatenate([table[1:], 0 * table[:1]]) if ar.exact else table[1:]
-        means = table[0][:, None] + step * slopes.transpose(1, 0, 2)
-        if self.free[3]:
-            # Near E = 0, take out of G the part that only repeats the intercept's equation.
-            near = (table[0, 3] ** 2 < 1e-8 * table[0, 1]) & (table[4, 3] != 0)
-            means[2] -= near * table[4, 2] / np.where(near, table[4, 3], 1) * means[3]
-        names = ("V", "gain", "loss", "sigma2")
-        new_v, gain, loss, new_variance = self.update(names, v, field.m0 + dm, means, at, ar)
-        floor = least_sigma(v, ar) ** 2
-        # The equation for m stays linear, scaled to order one and blind to a common rescaling.
-        weight = abs(gain[-1]) + abs(loss[-1]) if ar.exact else abs(gain[0]) + abs(loss[0])
-        weight = weight / field.sigma + field.sigma / units[1]
-        residual = np.array(
-            [
-                log((new_v + least_V(at.lam, ar)) / v),
-                (gain - loss) / (weight * sigma),
-                log((new_variance + floor) / (sigma * sigma)) / 2,
-                means[3] / sqrt(means[1] + floor),
-            ]
+        state = State(*map(ar.array, state))
+        return state._replace(
+            m0=exact(self._anchors[0], state.m0), b0=exact(self._anchors[1], state.b0)
         )
-        if ar.exact:
-            value, jacobian = residual[:, 4], (residual[:, :4] - residual[:, 4:]) / step
-        else:
-            value, jacobian = residual[:, 0].real, residual.imag / step.imag
-        value, jacobian = value.T, jacobian.transpose(2, 0, 1)
-        held = ~self.free[None]
-        if self.free[3]:
-            held = np.repeat(held, len(value), axis=0)
-            # Rounding noise must not move an intercept that has no finer scale to matter on.
-            coarse = self.flat(state, table[0]) | (not self.channel.task.binary)
-            held[:, 3] = coarse & (abs(value[:, 3]) < 500 * ar.epsilon)
-        either = held[:, :, None] | held[:, None, :]
-        jacobian = np.where(either, -_IDENTITY, jacobian)
-        return Linearised(np.where(held, 0, value), jacobian, table[0].T, table[1:].T)
 
-    def move(self, state: np.ndarray, step: Array, ar: Arithmetic) -> np.ndarray:
-        """Take a step along straight lines in log V, log sigma and asinh(dm/sigma)."""
-        step, state = step.T, state.copy()
-        growth = ar["exp"](step[::2])
-        unit = ar["sqrt"](state[1:4:2] ** 2 + state[2] ** 2)
-        turn = step[1::2] - step[2] * state[1:4:2] / unit
-        state[1:4:2] = growth[1] * (state[1:4:2] * ar["cosh"](turn) + unit * ar["sinh"](turn))
-        state[0:3:2] *= growth
-        return self.anchored(state, ar)
+    def least_V(self, lam: Array, ar: Arithmetic) -> Array:
+        return floors.least_V(lam / self.unit, ar)
 
-    def flat(self, state: np.ndarray, means: Array) -> np.ndarray:
-        """Whether the intercept would still wander by the problem's whole scale at n = 10**6.
+    def flat(self, state: State, means: Means) -> np.ndarray:
+        """Whether the intercept would still wander by the problem's whole scale in a large fit.
 
         Its standard deviation in a fit is sqrt(B/n)/A.
         """
-        field = Field(*state)
-        scale = self.channel.label_variance + field.m**2 + field.sigma**2 + field.b**2
-        return np.asarray(means[1] >= 1e6 * scale * means[0] ** 2, bool)
+        scale = self.channel.label_variance + state.m**2 + state.sigma**2 + state.b**2
+        return np.asarray(_LARGE_SAMPLE * scale * means.A**2 <= means.B, bool)
 
-    def vanished(self, state: np.ndarray, means: Array, lam: Array, ar: Arithmetic) -> tuple:
+    def vanished(self, state: State, means: Means, lam: Array, ar: Arithmetic) -> tuple:
         """Whether V, and whether sigma, is held away from zero by its floor alone.
 
         V vanishes only as the field closes on a kink that holds a share A of the samples.
         """
-        v, sigma = state[0], state[2]
-        no_v = (v * ar.tiny(0.8) < least_V(lam, ar)) & (means[0] > 1e9 * v) & (sigma < 1e-10)
-        no_v = np.asarray(no_v, bool) & any(graph.kinks for graph in self.channel.graphs)
-        return no_v, no_v | np.asarray(sigma < 1e6 * least_sigma(v, ar), bool)
+        on_floor = state.V * ar.tiny(floors.ON_THE_FLOOR) < self.least_V(lam, ar)
+        on_kink = (means.A > 1e9 * state.V) & (state.sigma < 1e-10)
+        no_V = np.asarray(on_floor & on_kink, bool) & any(g.kinks for g in self.channel.graphs)
+        no_sigma = state.sigma < 1e6 * floors.least_sigma(state.V, ar)
+        return no_V, no_V | np.asarray(no_sigma, bool)
+
+
+def _without_the_intercept(means: Means, value: Means, by_b: Means) -> Means:
+    """Near E[F] = 0, take out of G the part that only repeats the intercept's equation."""
+    near = (value.F**2 < _BALANCED * value.B) & (by_b.F != 0)
+    return means._replace(G=means.G - near * by_b.G / np.where(near, by_b.F, 1) * means.F)
+
+
+def _from_nearest(
+    anchors: list[sp.Expr], anchor: Array, difference: Array, ar: Arithmetic
+) -> tuple[Array, Array]:
+    """Write anchor + difference from an anchor within a tenth of it, or else from the first."""
+    if len(anchors) == 1:
+        return anchor, difference
+    values = np.array([ar.number(value) for value in anchors], ar.dtype)
+    moved = (anchor - values[:, None]) + difference
+    far = abs(moved) > abs(values[:, None]) / 10
+    nearest = np.argmin(np.where(far, np.inf, abs(moved)), axis=0)
+    return values[nearest], moved[nearest, np.arange(len(nearest))]

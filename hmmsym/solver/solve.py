@@ -14,12 +14,11 @@ from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWar
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
 from hmmsym.pickling import copied
 from hmmsym.problem import Problem
-from hmmsym.solver.newton import take
 from hmmsym.solver.observables import UNDETERMINED
 from hmmsym.solver.optimal import SCAN, best_penalty, best_penalty_precisely
 from hmmsym.solver.phases import Solver
 from hmmsym.solver.precise import refine
-from hmmsym.solver.residual import Points
+from hmmsym.solver.state import Points
 from hmmsym.solver.sweep import FAILED, Columns, blank, solve_floats
 
 MAX_DIGITS = 900
@@ -89,13 +88,13 @@ def solve(
     progress: bool | None,
     given: dict[str, Any],
 ) -> dict[str, Any]:
-    """The fields of a `Solution`, but for its problem."""
+    """The fields of a `Solution`, but for its model."""
     problem = solver.problem
     _check_options(digits, on_failure, progress)
     optimal = _is_optimal(lam)
     if isinstance(lam, str) and not optimal and lam.strip().isalpha() and lam.strip() != "inf":
         raise InputError(f"lam must be a number or 'optimal', not {lam!r}")
-    lopsided = problem.intercept is None and not solver.plain.channel.symmetric
+    lopsided = problem.intercept is None and not solver.regular.channel.symmetric
     if lopsided and not problem.has_intercept:
         problem.features.warn_of_uneven_means(stacklevel=3)
     arrays, names = read_point(problem, 1 if optimal else lam, given)
@@ -104,11 +103,11 @@ def solve(
     arguments = {k: copied(v) for k, v in (given | {"lam": lam}).items() if v is not None}
     dtype = float if digits is None else object
     columns = {k: a.ravel().astype(dtype) for k, a in arrays.items()} | blank(count, dtype)
-    size = 1 if digits else max(1, solver.plain.channel.batch // (len(SCAN) if optimal else 1))
+    size = 1 if digits else max(1, solver.regular.channel.batch // (len(SCAN) if optimal else 1))
     with bars.ticking(count, "point", progress) as advance:
         for start in range(0, count, size):
             part = slice(start, start + size)
-            here, cause = take(at, part), ""
+            here, cause = at.take(part), ""
             with np.errstate(all="ignore"):
                 if optimal:
                     here.lam[:] = columns["lam"][part] = best_penalty(solver, *here[:2])
@@ -124,8 +123,8 @@ def solve(
                 columns[name][part] = values
             failed = start + np.flatnonzero(columns["regime"][part] == FAILED)
             if failed.size and on_failure == "raise":
-                if at.lam[failed[0]] == 0 and solver.constrained is None:
-                    cause = ": where the data can be fitted exactly, this loss needs lam > 0"
+                if obstacle := solver.obstacle(at.lam[failed[0]]):
+                    cause = f": {obstacle}"
                 place = _place(columns, names, failed[0], optimal)
                 remedy = "; on_failure='mark' keeps the other points" * (count > 1)
                 raise ConvergenceError(

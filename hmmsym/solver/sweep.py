@@ -8,11 +8,11 @@ from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import MP
 from hmmsym.numerics.quadrature import RULES
 from hmmsym.solver.conjugates import CONJUGATES
-from hmmsym.solver.newton import TOLERANCE, take
-from hmmsym.solver.observables import FIELDS, report
+from hmmsym.solver.newton import TOLERANCE
+from hmmsym.solver.observables import FIELDS, observables
 from hmmsym.solver.phases import Solver
 from hmmsym.solver.precise import refine
-from hmmsym.solver.residual import Points
+from hmmsym.solver.state import Means, Points
 
 Columns = dict[str, np.ndarray]
 FAILED = "failed"
@@ -37,12 +37,12 @@ def solve_floats(solver: Solver, at: Points, *, rescue: bool = True) -> Columns:
     for kind, level in set(zip(phase[good].tolist(), outcome.level[good].tolist(), strict=True)):
         where = np.flatnonzero(good & (phase == kind) & (outcome.level == level))
         columns["residual"][where] = outcome.residual[where]
-        parts = outcome.state[:, where], outcome.averages[:, where], take(at, where)
-        found = report(solver, kind, *parts, RULES[level])
+        parts = outcome.state.take(where), Means(*outcome.means[:, where]), at.take(where)
+        found = observables(solver, kind, *parts, RULES[level])
         # The equations vouch for the rule, but not at the breaks of a readout.
-        doubt = np.full(len(where), solver.plain.channel.needs_check)
+        doubt = np.full(len(where), solver.regular.channel.needs_check)
         for rule in RULES[level + 1 :] if doubt.any() else ():
-            again = report(solver, kind, *parts, rule)
+            again = observables(solver, kind, *parts, rule)
             moved = sum(
                 ~np.isclose(again[name], found[name], rtol=TOLERANCE, atol=1e-14)
                 for name in ("test_error", "train_error")
@@ -53,7 +53,7 @@ def solve_floats(solver: Solver, at: Points, *, rescue: bool = True) -> Columns:
         for name, values in found.items():
             columns[name][where[~doubt]] = values[~doubt]
     for k in np.flatnonzero(~good & outcome.promising) if rescue else ():
-        point = partial(_in_mpmath, take(at, slice(k, k + 1)))
+        point = partial(_in_mpmath, at.take(slice(k, k + 1)))
         try:
             precise = refine(solver, phase[k], outcome.take(slice(k, k + 1)), point, 12)
         except ConvergenceError:

@@ -116,7 +116,8 @@ def moments_in(
 def updates() -> dict[str, sp.Expr]:
     """The potential's stationarity conditions, rewritten so that nothing cancels.
 
-    `gain` - `loss` is the change in m; `norm` is q_w/alpha; `w` is alpha u at lambda = 1.
+    `m_drive` - `m_decay` is the change in m, and `sigma2` the new sigma**2. `norm` is q_w/alpha,
+    and `w` is alpha u at lambda = 1.
     """
     r = RESOLVENT
     w = s.alpha * s.u
@@ -137,8 +138,8 @@ def updates() -> dict[str, sp.Expr]:
     return {
         "w": sp.cancel(s.alpha * theorem.effective_penalty.subs(hats()) / s.lam),
         "V": plain(new[s.V]),
-        "gain": change.subs(m, 0),
-        "loss": -sp.factor(m * change.diff(m).subs(r.h, 1 - r.unseen)),
+        "m_drive": change.subs(m, 0),
+        "m_decay": -sp.factor(m * change.diff(m).subs(r.h, 1 - r.unseen)),
         "sigma2": plain(new[s.Q] - new[s.M] ** 2 / s.rho),
         "norm": rewritten(new[s.q_w] / s.alpha, r.df_slope, r.h_slope),
     }

@@ -7,8 +7,7 @@ import pytest
 import hmmsym as hs
 from hmmsym.numerics.quadrature import RULES
 from hmmsym.solver import newton
-from hmmsym.solver.averages.base import Field
-from hmmsym.solver.residual import Points
+from hmmsym.solver.state import Points, State
 from tests import sweeps
 
 pytestmark = pytest.mark.filterwarnings("ignore::hmmsym.UndeterminedInterceptWarning")
@@ -69,12 +68,12 @@ def test_the_hardest_points_agree_with_mpmath(arguments, alpha, gamma, lam):
     ],
 )
 def test_the_derived_slopes_match_differences(arguments):
-    channel = hs.Model("relu", **arguments)._solver.plain.channel
+    channel = hs.Model("relu", **arguments)._solver.regular.channel
 
     def averages(V, m, sigma, b):
         with np.errstate(all="ignore"):
-            field = Field(*np.array([[np.exp(V), m, sigma, b, 0, 0]]).T)
-            return channel.averages(field, RULES[3])[:, :, 0]
+            field = State(*np.array([[np.exp(V), m, sigma, b, 0, 0]]).T)
+            return np.array(channel.averages(field, RULES[3]))[:, :, 0]
 
     centre = np.array([0.3, 0.8, 0.6, -0.2])
     for k, step in enumerate(1e-5 * np.eye(4)):
@@ -119,10 +118,12 @@ def test_extreme_scales_give_the_right_answer_or_none():
 
 
 def test_the_slow_route_reaches_the_same_point():
-    system, at = LOGISTIC._solver.plain, Points(*np.array([[30.0, 1e-3, 1e-7]]).T)
+    system, at = LOGISTIC._solver.regular, Points(*np.array([[30.0, 1e-3, 1e-7]]).T)
     with np.errstate(all="ignore"):
         followed = newton.polish(system, newton.follow(system, at), at)
-        assert followed.state == pytest.approx(newton.solve(system, at).state, rel=1e-9)
+        assert np.array(followed.state) == pytest.approx(
+            np.array(newton.solve(system, at).state), rel=1e-9
+        )
 
 
 def test_a_failure_names_the_point_or_is_marked():
@@ -184,12 +185,12 @@ def test_the_plain_iteration_reaches_the_solution():
 def test_equally_spaced_nodes_agree_with_gauss_legendre(loss, teacher):
     """The fields run from those that equal steps suit to those that they do not, in one batch."""
     labels = "real" if teacher == "linear" else "binary"
-    channel = hs.Model("relu", loss=loss, teacher=teacher, labels=labels)._solver.plain.channel
+    channel = hs.Model("relu", loss=loss, teacher=teacher, labels=labels)._solver.regular.channel
     rng = np.random.default_rng(0)
     V, size = 10 ** rng.uniform(-2, 2, (2, 40))
     angle = rng.uniform(0.05, 1.5, 40)
-    field = Field(V, size * np.cos(angle), size * np.sin(angle), 0 * V - 0.3, 0 * V, 0 * V)
+    field = State(V, size * np.cos(angle), size * np.sin(angle), 0 * V - 0.3, 0 * V, 0 * V)
     with np.errstate(all="ignore"):
-        found, finer = (channel.averages(field, rule)[0, :2] for rule in (RULES[2], RULES[4]))
+        found, finer = (channel.averages(field, rule).value[:2] for rule in (RULES[2], RULES[4]))
     assert RULES[2].stride and not RULES[4].stride
     assert found == pytest.approx(finer, rel=2e-10)

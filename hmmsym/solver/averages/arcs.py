@@ -10,7 +10,7 @@ import sympy as sp
 
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule, panels, sum_by, truncated_moments
-from hmmsym.solver.averages.cuts import shape_of
+from hmmsym.solver.averages.cuts import cuts_of
 from hmmsym.symbolic.symbols import V, eta, xi, y
 from hmmsym.theory.graph import Arc, t
 from hmmsym.theory.scaled import F1, F
@@ -72,7 +72,7 @@ class Integrator:
     """Averages of `factors`, written in F, F', eta - shift(y), y and LOSS, over one arc."""
 
     def __init__(self, arc: Arc, factors: tuple[sp.Expr, ...]) -> None:
-        self.arc, self.shape = arc, shape_of(arc)
+        self.arc, self.cuts = arc, cuts_of(arc)
         self.speed = arc.run - move(arc.curvature)  # d omega / dt
         known = {F: move(arc.slope), eta: arc.anchor + arc.run * t, LOSS: arc.value}
         self.integrands = [
@@ -113,7 +113,7 @@ class Integrator:
         """A table of factors by weights for each row, over the eta - shift(y) in `window`."""
         ar, arc, count = rule.arithmetic, self.arc, len(rows.V)
         anchor = ar.number(arc.anchor)
-        lo, hi = (np.full(count, end, ar.dtype) for end in self.shape.ends(ar)(rows.y))
+        lo, hi = (np.full(count, end, ar.dtype) for end in self.cuts.ends(ar)(rows.y))
         if window is not None and arc.run:
             lo = np.maximum(lo, window[0] - anchor)
             hi = np.maximum(lo, np.minimum(hi, window[1] - anchor))
@@ -145,11 +145,11 @@ class Integrator:
     ) -> tuple[np.ndarray, Array, Array]:
         """Equal steps for the rows that they suit, if the arc is `whole`; else Gauss-Legendre."""
         columns, even = FLOAT.array(columns)[:, :, None], None
-        if whole and rule.stride and self.shape.gentle:
-            equal, even = self.shape.even_edges(*weight.span(rule), columns, rule)
+        if whole and rule.stride and self.cuts.smooth_bend:
+            equal, even = self.cuts.even_edges(*weight.span(rule), columns, rule)
             if even.all():
                 return panels(equal, lo, hi, rule, even)
-        edges = self.shape.edges(*weight.edges(rule), columns, rule.arithmetic.digits)
+        edges = self.cuts.edges(*weight.edges(rule), columns, rule.arithmetic.digits)
         if even is None or not even.any():
             return panels(edges, lo, hi, rule)
         keep = even[:, None]  # the cuts that a row does not use collapse onto one that it does
@@ -164,7 +164,7 @@ class Integrator:
         origin = 0 * centre
         if run and (far := abs(centre) > 1000 * rows.scale).any():
             nearest = np.minimum(np.maximum(centre, lo), hi)
-            bend = self.shape.local(FLOAT)(FLOAT.array(nearest), FLOAT.array(rows.y))[1]
+            bend = self.cuts.local(FLOAT)(FLOAT.array(nearest), FLOAT.array(rows.y))[1]
             origin = np.where(far & (FLOAT.array(rows.V) * bend < 1) & (lo < hi), nearest, origin)
         offset = origin - centre
         columns = np.array([rows.V, rows.y, origin, offset, rows.scale])

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -12,6 +12,7 @@ from hmmsym.definitions.activations import kappas
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
+from hmmsym.solver.state import Slopes, State
 from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.properties import is_even, is_odd, is_zero
 from hmmsym.symbolic.special import stable
@@ -25,29 +26,6 @@ NO_LOSS = Graph((Arc(sp.S.Zero, 1, -sp.oo, sp.oo, sp.S.Zero, sp.S.Zero),))
 """Under this loss eta = omega, so a training average becomes a test average."""
 
 _MISSED = 1e-8  # of a known mean: far above the error of a rule that sees every bend
-
-
-class Field(NamedTuple):
-    """The student's field omega = b + m n + sigma z, and V, for a batch of points.
-
-    m = m0 + dm and b = b0 + db, where m0 and b0 are among the values that put a whole class of
-    samples on a kink of the loss. The differences keep their digits as the field closes on one.
-    """
-
-    V: Array
-    dm: Array
-    sigma: Array
-    db: Array
-    m0: Array
-    b0: Array
-
-    @property
-    def m(self) -> Array:
-        return self.m0 + self.dm
-
-    @property
-    def b(self) -> Array:
-        return self.b0 + self.db
 
 
 @dataclass(frozen=True)
@@ -78,7 +56,7 @@ def _compiled_quadratic(arithmetic: Arithmetic) -> Any:
     return arithmetic.compile(arguments, list(table))
 
 
-class Channel(ABC):
+class ChannelAverages(ABC):
     """Averages over the teacher's labels and the student's field."""
 
     batch = 500  #: points to a call, which bounds the memory
@@ -97,11 +75,11 @@ class Channel(ABC):
         )
 
     @abstractmethod
-    def table(self, field: Field, rule: Rule) -> np.ndarray:
+    def table(self, state: State, rule: Rule) -> np.ndarray:
         """For each point, the mean of every factor times every moment."""
 
     @abstractmethod
-    def errors(self, field: Field, rule: Rule) -> dict[str, Array]:
+    def errors(self, state: State, rule: Rule) -> dict[str, Array]:
         """The test error, the training error and the mean loss."""
 
     @abstractmethod
@@ -140,30 +118,32 @@ class Channel(ABC):
         _, slope, rest = map(FLOAT.number, self.label_moments)
         return slope**2 + rest
 
-    def misfit(self, field: Field, ar: Arithmetic, target: Any = (0, 1)) -> tuple[Array, ...]:
+    def misfit(self, state: State, ar: Arithmetic, target: Any = (0, 1)) -> tuple[Array, ...]:
         """The mean, the slope in n and the free variance of a + k y - omega, for (a, k)."""
         mean, slope, rest = _target_moments(self.label_moments, tuple(target))
         return (
-            ar.number(mean) - field.b0 - field.db,
-            ar.number(slope) - field.m0 - field.dm,
+            ar.number(mean) - state.b0 - state.db,
+            ar.number(slope) - state.m0 - state.dm,
             ar.number(rest),
         )
 
-    def mean_square(self, field: Field, ar: Arithmetic) -> Array:
+    def mean_square(self, state: State, ar: Arithmetic) -> Array:
         """E (y - omega)**2."""
-        gap, tilt, rest = self.misfit(field, ar)
-        return gap * gap + tilt * tilt + field.sigma**2 + rest
+        gap, tilt, rest = self.misfit(state, ar)
+        return gap * gap + tilt * tilt + state.sigma**2 + rest
 
-    def averages(self, field: Field, rule: Rule) -> np.ndarray:
-        """A, B, G and E (second axis) and their slopes (first axis) at each point (last axis)."""
+    def averages(self, state: State, rule: Rule) -> Slopes:
+        """The four means and their slopes."""
         ar = rule.arithmetic
         if self.closed is not None:
-            misfit = self.misfit(field, ar, self.closed[1:])
+            misfit = self.misfit(state, ar, self.closed[1:])
             compliance = ar.number(self.closed[0])
-            values = _compiled_quadratic(ar)(field.V, field.sigma, compliance, *misfit)
+            values = _compiled_quadratic(ar)(state.V, state.sigma, compliance, *misfit)
         else:
-            values = _compiled(ar)(*self.table(field, rule).reshape(-1, 30).T, field.sigma)
-        return ar.stack(values, field.V.shape).reshape(5, 4, -1)
+            values = _compiled(ar)(
+                *self.table(state, rule).reshape(-1, len(scaled.TABLE)).T, state.sigma
+            )
+        return Slopes(*ar.stack(values, state.V.shape).reshape(5, 4, -1))
 
 
 def confirmed(errors: dict[str, Array], found: Array, exact: Array) -> dict[str, Array]:

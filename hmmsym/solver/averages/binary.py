@@ -10,8 +10,9 @@ import sympy as sp
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.solver.averages.arcs import LOSS, Rows, integrator
-from hmmsym.solver.averages.base import NO_LOSS, Channel, Field, confirmed, whole_line
+from hmmsym.solver.averages.base import NO_LOSS, ChannelAverages, confirmed, whole_line
 from hmmsym.solver.averages.likelihood import LabelWeight, Likelihood
+from hmmsym.solver.state import State
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.pieces import Piece
 from hmmsym.theory import scaled, theorem
@@ -44,7 +45,7 @@ def _moments(ar: Arithmetic) -> Callable[..., Any]:
     return ar.compile([cos, sin, share, *given], moments)
 
 
-class BinaryChannel(Channel):
+class BinaryAverages(ChannelAverages):
     """`graphs` holds the loss for the labels +1 and -1."""
 
     @cached_property
@@ -61,27 +62,27 @@ class BinaryChannel(Channel):
             return None
         return plus[0], (plus[1] + minus[1]) / 2, (plus[1] - minus[1]) / 2
 
-    def _geometry(self, field: Field, ar: Arithmetic) -> tuple[Array, Array, Array]:
+    def _geometry(self, state: State, ar: Arithmetic) -> tuple[Array, Array, Array]:
         rho, noise = ar.number(self.task.rho), ar.number(self.task.noises.field)
-        return _geometry(ar)(field.m, field.sigma, rho, noise)
+        return _geometry(ar)(state.m, state.sigma, rho, noise)
 
-    def _rows(self, k: int, field: Field, geometry: tuple, count: int) -> Rows:
+    def _rows(self, k: int, state: State, geometry: tuple, count: int) -> Rows:
         scale, slope, spread = geometry
         weight = LabelWeight(self.likelihoods[k], slope, spread, count)
-        return Rows(field.V, 0 * scale, field.b0, field.db, scale, weight)
+        return Rows(state.V, 0 * scale, state.b0, state.db, scale, weight)
 
-    def table(self, field: Field, rule: Rule) -> np.ndarray:
+    def table(self, state: State, rule: Rule) -> np.ndarray:
         ar = rule.arithmetic
-        scale, _, spread = geometry = self._geometry(field, ar)
+        scale, _, spread = geometry = self._geometry(state, ar)
         # By symmetry the label -1 mirrors the label +1 in every average that is used.
         labels = 1 if self.symmetric else 2
-        rows = [self._rows(k, field, geometry, 6) for k in range(labels)]
+        rows = [self._rows(k, state, geometry, 6) for k in range(labels)]
         sums = (2 // labels) * sum(
             integrator(arc, scaled.FACTORS)(rows[k], rule)
             for k in range(labels)
             for arc in self.graphs[k].arcs
         )
-        cos, sin = field.m / scale, field.sigma / scale
+        cos, sin = state.m / scale, state.sigma / scale
         share = ar["sqrt"](ar.number(self.task.rho)) * sin / spread
         return np.array(_moments(ar)(cos, sin, share, *np.transpose(sums))).T
 
@@ -104,21 +105,21 @@ class BinaryChannel(Channel):
         plus, minus = ([(p.lo, p.hi) for p in wrong] for wrong in self._wrong)
         return self.symmetric and plus == [(-hi, -lo) for lo, hi in minus[::-1]]
 
-    def errors(self, field: Field, rule: Rule) -> dict[str, Array]:
+    def errors(self, state: State, rule: Rule) -> dict[str, Array]:
         ar = rule.arithmetic
-        geometry = self._geometry(field, ar)
+        geometry = self._geometry(state, ar)
         labels = 1 if self._mirrored else 2
-        rows = [self._rows(k, field, geometry, 1) for k in range(labels)]
+        rows = [self._rows(k, state, geometry, 1) for k in range(labels)]
         wrong = [(k, part) for k in range(labels) for part in self._wrong[k]]
 
         def mistakes(graphs: tuple[Graph, ...], rule: Rule = rule) -> Array:
-            total = 0 * field.V
+            total = 0 * state.V
             for k, part in wrong:
                 graph, window = graphs[k], (ar.number(part.lo), ar.number(part.hi))
                 if len(graph.arcs) == 1 and not graph.arcs[0].straight:
                     # The proximal increases, so a window on eta is one on omega.
                     along = integrator(graph.arcs[0], (LOSS, sp.S.One))
-                    lo, hi = (along.field_at(end, field.V, ar) for end in window)
+                    lo, hi = (along.field_at(end, state.V, ar) for end in window)
                     graph, window = NO_LOSS, (lo, hi)
                 for arc in graph.arcs:
                     total = total + integrator(arc, (part.expr,))(rows[k], rule, window)[:, 0, 0]
@@ -134,7 +135,10 @@ class BinaryChannel(Channel):
             wider = Rule(int(rule.order * reach / rule.radius) + 8, reach, ar)
             train = mistakes(self.graphs, wider)
         means = [
-            sum(integrator(arc, (LOSS, sp.S.One))(row, rule)[:, :, 0].T for arc in graph.arcs)
+            np.sum(
+                [integrator(arc, (LOSS, sp.S.One))(row, rule)[:, :, 0].T for arc in graph.arcs],
+                axis=0,
+            )
             for row, graph in zip(rows, self.graphs, strict=False)
         ]
         loss = (2 // labels) * sum(mean[0] for mean in means)

@@ -15,7 +15,7 @@ _HALF = np.concatenate(
 _GRID = np.concatenate([-_HALF[::-1], [0], _HALF])
 
 
-class Shape:
+class Cuts:
     """An arc's ends and bends, and the cuts that resolve them under a Gaussian."""
 
     def __init__(self, arc: Arc) -> None:
@@ -65,7 +65,7 @@ class Shape:
         return points, np.where(points == 0, np.inf, size)
 
     @cached_property
-    def gentle(self) -> tuple[float, float] | None:
+    def smooth_bend(self) -> tuple[float, float] | None:
         """The greatest curvature and the shortest bend, of an arc that is smooth everywhere."""
         arc = self.arc
         if self.straight or arc.slope.has(y) or arc.lo.is_finite or arc.hi.is_finite:
@@ -81,8 +81,8 @@ class Shape:
         On a smooth integrand that dies away at both ends, equally spaced nodes converge
         geometrically, and beat Gauss-Legendre unless some feature is much finer than the rest.
         """
-        assert self.gentle
-        (peak, bend), local = self.gentle, self.local(FLOAT)
+        assert self.smooth_bend
+        (peak, bend), local = self.smooth_bend, self.local(FLOAT)
         V, _, origin, offset, scale = columns
         # The map from a step to goal - V slope decreases, so its iterates bracket its fixed point.
         goal = scale * span - offset
@@ -151,4 +151,4 @@ class Shape:
         return step
 
 
-shape_of = cache(Shape)
+cuts_of = cache(Cuts)

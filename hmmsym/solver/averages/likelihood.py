@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
-from hmmsym.numerics.quadrature import REACH, Rule, panels, resolve, sum_by
+from hmmsym.numerics.quadrature import REACH, Rule, panels, smooth_edges, sum_by
 from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.scales import bends
 from hmmsym.symbolic.special import stable
@@ -45,7 +45,7 @@ class Likelihood:
         for part, function in zip(self.parts, self.functions(FLOAT), strict=True):
             if part.expr.has(x):
                 lo, hi = np.clip([float(part.lo), float(part.hi)], -reach, reach)
-                found.append(resolve(function, lo, hi, bends(part.expr, x)))
+                found.append(smooth_edges(function, lo, hi, bends(part.expr, x)))
         return np.concatenate(found)
 
     def at(self, field: np.ndarray) -> np.ndarray:

@@ -10,10 +10,20 @@ import sympy as sp
 
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
-from hmmsym.numerics.quadrature import REACH, RULES, Rule, crossings, pad, panels, resolve, sum_by
+from hmmsym.numerics.quadrature import (
+    REACH,
+    RULES,
+    Rule,
+    crossings,
+    pad,
+    panels,
+    smooth_edges,
+    sum_by,
+)
 from hmmsym.solver.averages.arcs import LOSS, Rows, integrator
-from hmmsym.solver.averages.base import NO_LOSS, Channel, Field, Task, confirmed, whole_line
-from hmmsym.solver.averages.cuts import shape_of
+from hmmsym.solver.averages.base import NO_LOSS, ChannelAverages, Task, confirmed, whole_line
+from hmmsym.solver.averages.cuts import cuts_of
+from hmmsym.solver.state import Slopes, State
 from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.scales import bends
 from hmmsym.symbolic.special import stable
@@ -58,7 +68,7 @@ class _Stretch:
         self.span = max(float(lo), -REACH), min(float(hi), REACH)
         self.marks = np.empty(0)
         if not self.affine:
-            self.marks = resolve(self.curve(FLOAT), *self.span, bends(expr, x), size)
+            self.marks = smooth_edges(self.curve(FLOAT), *self.span, bends(expr, x), size)
 
     def reach(self, size: float) -> float:
         """The deviations out to which this piece adds to the variance of labels of this size."""
@@ -74,7 +84,7 @@ class _Stretch:
         return ar.number(self.constant) + ar.number(self.slope) * at + self.curve(ar)(at)
 
 
-class RealChannel(Channel):
+class RealAverages(ChannelAverages):
     """`graphs` holds the loss for all labels at once."""
 
     def __init__(self, task: Task, graphs: tuple[Graph, ...], limits: tuple[Limit, ...]) -> None:
@@ -111,16 +121,16 @@ class RealChannel(Channel):
             return None
         return line[0], line[1].subs(y, 0), line[1].diff(y)
 
-    def _mixtures(self, field: Field, rule: Rule, graph: Graph, labelled: bool) -> Iterator[Any]:
+    def _mixtures(self, state: State, rule: Rule, graph: Graph, labelled: bool) -> Iterator[Any]:
         """The law of omega - shift(y). Unless `labelled`, the noise in y is merged into it."""
-        ar, count = rule.arithmetic, len(field.V)
-        noise, zero = ar.number(self.noise), 0 * field.V
+        ar, count = rule.arithmetic, len(state.V)
+        noise, zero = ar.number(self.noise), 0 * state.V
         if self.gaussian and not labelled:
             line = self.stretches[0]
-            tilt = field.m0 - ar.number(line.slope) + field.dm
-            scale = ar["sqrt"](tilt * tilt + field.sigma**2 + noise)
-            rows = Rows(field.V, zero, field.b0 - ar.number(line.constant), field.db, scale)
-            yield _Mixture(np.arange(count), 1, rows, zero, 1, tilt / scale, field.sigma / scale)
+            tilt = state.m0 - ar.number(line.slope) + state.dm
+            scale = ar["sqrt"](tilt * tilt + state.sigma**2 + noise)
+            rows = Rows(state.V, zero, state.b0 - ar.number(line.constant), state.db, scale)
+            yield _Mixture(np.arange(count), 1, rows, zero, 1, tilt / scale, state.sigma / scale)
             return
         stretches, seen, hidden = self.stretches, 1, 0
         point, mass, jitter = np.arange(count), zero + 1, zero
@@ -137,10 +147,10 @@ class RealChannel(Channel):
             point = np.repeat(point, nodes.size)
             mass = np.tile((ar["phi"](nodes) * width).ravel(), count)
             jitter = np.tile(nodes.ravel() * noise**0.5, count)
-        field = Field(*(a[point] for a in field))
-        scale = ar["sqrt"](field.sigma**2 + field.m**2 * hidden + (0 if labelled else noise))
+        state = state.take(point)
+        scale = ar["sqrt"](state.sigma**2 + state.m**2 * hidden + (0 if labelled else noise))
         for stretch in stretches:
-            low = Field(*map(FLOAT.array, field)), FLOAT.array(jitter), float(seen)
+            low = State(*map(FLOAT.array, state)), FLOAT.array(jitter), float(seen)
             edges = self._edges(stretch, graph, *low, FLOAT.array(scale), rule)
             lo, hi = (np.full(len(point), ar.number(e), ar.dtype) for e in (stretch.lo, stretch.hi))
             row, nodes, width = panels(edges, lo, hi, rule)
@@ -148,7 +158,7 @@ class RealChannel(Channel):
             weight = ar["phi"](nodes) * width.T.ravel() * mass[row]
             for start in range(0, len(row), 20000):
                 at, n = row[start : start + 20000], nodes[start : start + 20000]
-                here = Field(*(a[at] for a in field))
+                here = state.take(at)
                 label, base, rest = self._centre(stretch, graph, here, jitter[at], seen, n, ar)
                 yield _Mixture(
                     point[at],
@@ -180,7 +190,7 @@ class RealChannel(Channel):
         self,
         stretch: _Stretch,
         graph: Graph,
-        field: Field,
+        state: State,
         jitter: Array,
         seen: Any,
         n: Array,
@@ -189,10 +199,10 @@ class RealChannel(Channel):
         """The label, and the mean of omega - shift(y) in an exact and a small part."""
         label = stretch.label(n, ar) + jitter
         if graph.shift == y and stretch.affine:
-            tilt = field.m0 * seen - ar.number(stretch.slope) + field.dm * seen
-            return label, field.b0 - ar.number(stretch.constant), field.db + tilt * n - jitter
+            tilt = state.m0 * seen - ar.number(stretch.slope) + state.dm * seen
+            return label, state.b0 - ar.number(stretch.constant), state.db + tilt * n - jitter
         shift = self.shift(ar)(label) if graph.shift != 0 else 0
-        return label, field.b0, field.db + field.m * seen * n - shift
+        return label, state.b0, state.db + state.m * seen * n - shift
 
     @cached_property
     def _label_breaks(self) -> np.ndarray:
@@ -209,7 +219,7 @@ class RealChannel(Channel):
         self,
         stretch: _Stretch,
         graph: Graph,
-        field: Field,
+        state: State,
         jitter: np.ndarray,
         seen: float,
         scale: np.ndarray,
@@ -226,7 +236,7 @@ class RealChannel(Channel):
             return groups[0]
 
         def centre(row: np.ndarray, n: np.ndarray, anchor: float = 0) -> np.ndarray:
-            here = Field(*(a[row] for a in field))
+            here = state.take(row)
             _, base, rest = self._centre(stretch, graph, here, jitter[row], seen, n, FLOAT)
             return np.where(abs(base - anchor) < 1e-15 * abs(anchor), 0, base - anchor) + rest
 
@@ -247,36 +257,36 @@ class RealChannel(Channel):
         if self._label_breaks.size:
             levels = self._label_breaks - jitter[:, None]
             groups.append(cuts(lambda _, n: stretch.label(n, FLOAT), grid, levels))
-        V = field.V[:, None]
+        V = state.V[:, None]
         for anchor, corners, curves in _landmarks(graph):
             sharp = (corners[0] + V * corners[1])[:, :, None] + scale[:, None, None] * rule.envelope
             levels = np.hstack([sharp.reshape(count, -1), curves[0] + V * curves[1]])
             groups.append(cuts(lambda row, n, a=anchor: centre(row, n, a), grid, levels))
         return np.hstack(groups)
 
-    def table(self, field: Field, rule: Rule) -> np.ndarray:
+    def table(self, state: State, rule: Rule) -> np.ndarray:
         total = 0
-        for part in self._mixtures(field, rule, self.graph, labelled=not self.residual):
+        for part in self._mixtures(state, rule, self.graph, labelled=not self.residual):
             sums = sum(integrator(arc, FACTORS)(part.rows, rule) for arc in self.graph.arcs)
             law = part.mean, part.variance, part.along, part.across
             moments = _moments(rule.arithmetic)(*law, *np.transpose(sums))
-            total = total + part.total(np.array(moments).T, len(field.V))
+            total = total + part.total(np.array(moments).T, len(state.V))
         return np.asarray(total)
 
-    def averages(self, field: Field, rule: Rule) -> np.ndarray:
-        table = super().averages(field, rule)
+    def averages(self, state: State, rule: Rule) -> Slopes:
+        found = super().averages(state, rule)
         # A field with next to no spread crosses a kink between two floats of the outer integral.
         # The averages do not mind, but their slopes in b must then come from a difference.
-        blind = np.flatnonzero(abs(field.db) > 1e12 * (field.V + field.sigma))
-        if blind.size and self.nesting > 1 and self.closed is None:
-            near = Field(*(a[blind] for a in field))
+        sharp = np.flatnonzero(abs(state.db) > 1e12 * (state.V + state.sigma))
+        if sharp.size and self.nesting > 1 and self.closed is None:
+            near = state.take(sharp)
             step = near.db / 10**8
             moved = super().averages(near._replace(db=near.db + step), rule)
-            table[4][:, blind] = (moved[0] - table[0][:, blind]) / step
-        return table
+            found.by_b[:, sharp] = (moved.value - found.value[:, sharp]) / step
+        return found
 
     def _mean(
-        self, field: Field, rule: Rule, graph: Graph, factors: tuple[sp.Expr, ...]
+        self, state: State, rule: Rule, graph: Graph, factors: tuple[sp.Expr, ...]
     ) -> np.ndarray:
         """Means of factors, in which x stands for the readout of eta."""
         ar, total = rule.arithmetic, 0
@@ -286,24 +296,24 @@ class RealChannel(Channel):
             for p in parts
         ]
         labelled = not self.residual or any(f.has(y) for form in forms for f in form)
-        for part in self._mixtures(field, rule, graph, labelled):
+        for part in self._mixtures(state, rule, graph, labelled):
             shift = self.shift(ar)(part.rows.y) if graph.shift != 0 else 0
             for piece, form in zip(parts, forms, strict=True):
                 window = (ar.number(piece.lo) - shift, ar.number(piece.hi) - shift)
                 for arc in graph.arcs:
                     sums = integrator(arc, form)(part.rows, rule, window)[:, :, 0]
-                    total = total + part.total(sums, len(field.V))
+                    total = total + part.total(sums, len(state.V))
         return np.transpose(total)
 
-    def errors(self, field: Field, rule: Rule) -> dict[str, Array]:
+    def errors(self, state: State, rule: Rule) -> dict[str, Array]:
         error = theorem.error(y, x, binary=False)
-        train, loss, mass = self._mean(field, rule, self.graph, (error, LOSS, sp.S.One))
+        train, loss, mass = self._mean(state, rule, self.graph, (error, LOSS, sp.S.One))
         if self.plain_readout:  # the error is then a multiple of the square of y - omega
-            test = self.mean_square(field, rule.arithmetic) * rule.arithmetic.number(
+            test = self.mean_square(state, rule.arithmetic) * rule.arithmetic.number(
                 error.diff(y, 2) / 2
             )
         else:
-            (test,) = self._mean(field, rule, NO_LOSS, (error,))
+            (test,) = self._mean(state, rule, NO_LOSS, (error,))
         return confirmed({"test_error": test, "train_error": train, "data_loss": loss}, mass, 1)
 
 
@@ -321,15 +331,15 @@ def _landmarks(graph: Graph) -> list[tuple[float, np.ndarray, np.ndarray]]:
     found: dict[float, tuple[set, set]] = {}
     for arc in graph.arcs:
         corners, curves = found.setdefault(float(arc.anchor), (set(), set()))
-        shape = shape_of(arc)
-        ends = [end for end in shape.ends(FLOAT)(1.0) if np.isfinite(end)]
+        cuts = cuts_of(arc)
+        ends = [end for end in cuts.ends(FLOAT)(1.0) if np.isfinite(end)]
         marks = np.empty(0)
         if not arc.straight:
-            marks, sizes = shape.landmarks
+            marks, sizes = cuts.landmarks
             marks = marks[(sizes > 1e-2) & ((abs(marks) > 1e-8) | (marks == 0))]
         for points, group in ((ends, corners), (marks, curves)):
             group |= {
-                (arc.run * p, float(shape.local(FLOAT)(np.float64(p), 1.0)[0])) for p in points
+                (arc.run * p, float(cuts.local(FLOAT)(np.float64(p), 1.0)[0])) for p in points
             }
     return [
         (anchor, *(np.array(sorted(group)).reshape(-1, 2).T for group in groups))  # type: ignore[misc]
