@@ -57,7 +57,8 @@ class Symbolic(Arithmetic):
         self.sample = sample
 
     def __getitem__(self, name):
-        return elementwise(lambda e: getattr(sp, name)(sp.factor(e)))
+        simplify = sp.factor if name == "sqrt" else reduced
+        return elementwise(lambda e: getattr(sp, name)(simplify(e)))
 
     def real(self, values):
         return np.asarray(elementwise(lambda e: sp.S(e).subs(t, self.sample))(values), float)
