@@ -1,7 +1,6 @@
 """The model: features, a loss and a teacher, from which all else is derived."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 from inspect import Parameter, signature
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,6 +17,7 @@ from hmmsym.features.base import Features
 from hmmsym.parsing.parser import exact
 from hmmsym.pickling import KeepsDigits, exactly
 from hmmsym.problem import Problem, read_problem
+from hmmsym.progress import ticking
 from hmmsym.ratios import NAMES as RATIOS
 from hmmsym.solution import Solution
 from hmmsym.solver.phases import Solver
@@ -27,6 +27,7 @@ from hmmsym.theory.assignments import Assignments, assignments
 from hmmsym.theory.channel import Channel
 from hmmsym.theory.derivation import derivation
 from hmmsym.theory.equations import Equations
+from hmmsym.threads import cached_property, exclusive
 
 if TYPE_CHECKING:
     from hmmsym.experiments.simulation import Simulation
@@ -114,7 +115,8 @@ class Model(KeepsDigits):
             "intercept": None if intercept is None else bool(intercept),
             "features": features,
         }
-        vars(self).update(_arguments=arguments, _problem=read_problem(**arguments))
+        with ticking(1, "model", None):
+            vars(self).update(_arguments=arguments, _problem=read_problem(**arguments))
 
     features = property(attrgetter("_problem.features"))
     loss = property(attrgetter("_problem.loss"))
@@ -150,6 +152,7 @@ class Model(KeepsDigits):
     def __repr__(self) -> str:
         return f"Model({self})"
 
+    @exclusive
     def _repr_markdown_(self) -> str:
         parts = [self.features, self.loss] + [self.teacher] * self.features.has_teacher
         formulas = [formula for part in parts if (formula := part._repr_latex_())]
@@ -178,9 +181,11 @@ class Model(KeepsDigits):
         """The fixed-point system; its `paper_form()` has the paper's ten equations."""
         return Equations(self.features, self.channel)
 
+    @exclusive
     def derivation(self) -> Derivation:
         """The steps from the three definitions to the equations."""
-        return derivation(self.features, self.channel)
+        with ticking(1, "derivation", None):
+            return derivation(self.features, self.channel)
 
     @cached_property
     def _assignments(self) -> Assignments:
@@ -225,10 +230,14 @@ class Model(KeepsDigits):
         ConvergenceError
             If a point cannot be confirmed to about nine digits.
         """
+        if (solver := vars(self).get("_solver")) is None:
+            with ticking(1, "model", progress):  # the first solve compiles the equations
+                solver = self._solver
         options: dict[str, Any] = {"digits": digits, "on_failure": on_failure, "progress": progress}
-        return Solution(**solve(self._solver, lam=lam, given=ratios, **options), model=self)
+        return Solution(**solve(solver, lam=lam, given=ratios, **options), model=self)
 
     @_takes_ratios
+    @exclusive
     def iterate(
         self, *, lam: float, damping: float = 0, steps: int = 1000, **ratios: float
     ) -> Iterator[Iterate]:
@@ -249,6 +258,7 @@ class Model(KeepsDigits):
         shown, steps = self._assignments, whole("steps", steps)
         return iterates(shown, **point, rho=float(self.rho), damping=float(kept), steps=steps)
 
+    @exclusive
     def to_python(self) -> str:
         """The source of a module that solves `equations` with NumPy and SciPy alone.
 

@@ -17,6 +17,7 @@ from hmmsym.features.layer import RandomLayer
 from hmmsym.features.projections import Projection
 from hmmsym.parsing.parser import Params, exact
 from hmmsym.symbolic import symbols as s
+from hmmsym.threads import exclusive
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Problem:
         formulas = (self.loss.expr, self.teacher.expr, self.readout.expr, self.rho, self.noise)
         require_values(*self.features.free_symbols, *formulas)
 
+    @exclusive
     def __str__(self) -> str:
         parts = [str(self.features), f"{self.loss.name} loss"]
         if self.features.has_teacher:
@@ -59,6 +61,7 @@ def problem_of(model: Any) -> Problem:
     return problem
 
 
+@exclusive
 def read_problem(
     *,
     activation: Any,

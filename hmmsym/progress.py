@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from hmmsym.errors import InputError
@@ -12,6 +13,8 @@ DELAY = 3.0
 """Seconds of work after which a bar appears unasked."""
 TICK = 0.5
 """Seconds between the looks that a ticking bar takes at the clock."""
+
+_inside = ContextVar("inside", default=False)
 
 
 def check(progress: Any) -> None:
@@ -41,10 +44,21 @@ def bar(total: int, unit: str, progress: bool | None) -> Any:
 
 @contextmanager
 def ticking(total: int, unit: str, progress: bool | None) -> Iterator[Callable[[int], Any]]:
-    """A bar whose clock runs even during one long step. Yields the function that advances it."""
-    if progress is False or sys.platform == "emscripten":  # a browser has no threads
-        yield lambda steps: None
-        return
+    """A bar whose clock runs even during one long step. Yields the function that advances it.
+
+    Work within the work shows no bar of its own.
+    """
+    outermost, token = not _inside.get(), _inside.set(True)
+    try:
+        if outermost and progress is not False and sys.platform != "emscripten":  # no threads there
+            yield from _with_a_clock(total, unit, progress)
+        else:
+            yield lambda steps: None
+    finally:
+        _inside.reset(token)
+
+
+def _with_a_clock(total: int, unit: str, progress: bool | None) -> Iterator[Callable[[int], Any]]:
     finished, turn = threading.Event(), threading.Lock()
 
     def advance(steps: int) -> None:

@@ -16,6 +16,7 @@ from hmmsym.solver.check import right_digits
 from hmmsym.solver.conjugates import CONJUGATES
 from hmmsym.solver.observables import FIELDS
 from hmmsym.solver.sweep import FAILED
+from hmmsym.threads import exclusive
 
 RESULTS = (*FIELDS, "residual", "regime", *CONJUGATES)
 COLUMNS = (*ratios.NAMES, "lam", *RESULTS)
@@ -120,9 +121,9 @@ class Solution(KeepsDigits):
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         """Draw a curve or a heat map; see `hmmsym.plot.solution`."""
-        from hmmsym import plot
+        from hmmsym.figures import curves
 
-        return plot.solution(self, *args, **kwargs)
+        return curves.solution(self, *args, **kwargs)
 
     def check(self) -> Any:
         """Count the digits that are right in the worst field, by two tests.
@@ -156,6 +157,7 @@ class Solution(KeepsDigits):
         counts[solved] = [right_digits(*pair, shown, rho, most) for pair in pairs]
         return counts if counts.ndim else int(counts)
 
+    @exclusive
     def __repr__(self) -> str:
         columns = self.to_dict()
         head = textwrap.fill(f"Solution: {self.model}", 85, subsequent_indent=" " * 10)

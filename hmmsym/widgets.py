@@ -39,8 +39,8 @@ def explore(model: Model, *, n_over_d: float = 3.0, lam: float = 1e-3) -> Any:
     from matplotlib.figure import Figure
 
     from hmmsym import plot
-    from hmmsym.plot.style import LABELS, styled
-    from hmmsym.plot.sweeps import field, main_error
+    from hmmsym.figures.style import LABELS, styled
+    from hmmsym.figures.sweeps import field, main_error
 
     def log_slider(name: str, label: str, value: float, low: int, high: int) -> Any:
         start = numbers(name, value)

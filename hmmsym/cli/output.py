@@ -55,7 +55,7 @@ def _unwritable(path: Path, error: OSError) -> InputError:
 
 def check_figure(path: Path, y: str) -> None:
     """Refuse a figure that could not be drawn or saved, leaving any existing file as it is."""
-    from hmmsym.plot.style import LABELS
+    from hmmsym.figures.style import LABELS
 
     if y not in LABELS:
         raise InputError(f"--y: cannot plot {y!r:.40}; choose from {', '.join(LABELS)}")

@@ -7,17 +7,19 @@ from typing import Any
 
 import sympy as sp
 
+from hmmsym.analysis.pieces import conditions, pieces
+from hmmsym.analysis.probing import check_integrable, equals
+from hmmsym.analysis.properties import is_affine
+from hmmsym.analysis.signs import strongest
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.gaussian.expectation import average
 from hmmsym.gaussian.terms import tidy
 from hmmsym.parsing.catalogue import Entry, as_functions, resolve
 from hmmsym.parsing.parser import Params, exact, quoted
+from hmmsym.progress import ticking
 from hmmsym.symbolic.constant import Constant
-from hmmsym.symbolic.pieces import conditions, pieces
-from hmmsym.symbolic.probing import check_integrable, equals
-from hmmsym.symbolic.properties import is_affine
-from hmmsym.symbolic.signs import strongest
 from hmmsym.symbolic.symbols import x
+from hmmsym.threads import exclusive
 
 ACTIVATIONS = {
     "identity": Entry("x"),
@@ -92,6 +94,7 @@ class Kappas:
     _variance: sp.Expr
 
     @property
+    @exclusive
     def k_star(self) -> sp.Expr:
         return sp.sqrt(self.k_star_squared)
 
@@ -100,6 +103,7 @@ class Kappas:
         """Whether none of the three holds an integral."""
         return not any(k.has(sp.Integral) for k in (self.k0, self.k1, self.k_star_squared))
 
+    @exclusive
     def hermite(self, n: int) -> sp.Expr:
         """The Hermite coefficient E[σ Heₙ(z)]/√n!, where z is the standardised input.
 
@@ -119,6 +123,7 @@ class Kappas:
         value = _recognised(average(weighted, x, 0, self._variance).value)
         return value / sp.sqrt(sp.factorial(int(n)))
 
+    @exclusive
     def _rows(self) -> list[tuple[sp.Expr, str]]:
         """Each formula, with its value if that is not plain from it."""
         rows = []
@@ -126,6 +131,7 @@ class Kappas:
             rows.append((k, f"{float(k):.6g}" if k.is_number and not k.is_Rational else ""))
         return rows
 
+    @exclusive
     def __repr__(self) -> str:
         lines = [
             f"{name} = {k}" + (f" ≈ {value}" if value else "")
@@ -135,6 +141,7 @@ class Kappas:
             lines.append("if " + " and ".join(map(str, self.conditions)))
         return "\n".join(lines)
 
+    @exclusive
     def _repr_latex_(self) -> str:
         names = r"\kappa_0", r"\kappa_1", r"\kappa_\star^2"
         lines = [
@@ -201,6 +208,7 @@ class Activation:
     expr: sp.Expr
 
     @property
+    @exclusive
     def kappas(self) -> Kappas:
         return _checked(self.name, self.expr, sp.S.One)
 
@@ -209,9 +217,11 @@ class Activation:
         k0 = self.kappas.k0
         return self if k0 == 0 else Activation(f"centred {self.name}", self.expr - k0)
 
+    @exclusive
     def __repr__(self) -> str:
         return f"σ(x) = {self.expr}"
 
+    @exclusive
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle \sigma(x) = {sp.latex(self.expr)}$"
 
@@ -231,6 +241,7 @@ def activation(spec: Any, *, params: Params = None) -> Activation:
     return result
 
 
+@exclusive
 def kappas(activation: Any, *, params: Params = None, variance: Any = 1) -> Kappas:
     """Derive κ₀ = E σ(z), κ₁ = E z σ(z) and κ⋆² = E σ(z)² − κ₀² − κ₁², with z ~ N(0, 1).
 
@@ -259,4 +270,5 @@ def kappas(activation: Any, *, params: Params = None, variance: Any = 1) -> Kapp
     if variance.is_number and sp.count_ops(variance) > _LONGEST_VARIANCE:
         variance = Constant("r", variance)  # or each layer would multiply the length of the last
     found = _resolved(activation, params)
-    return _checked(found.name, found.expr, variance)
+    with ticking(1, "activation", None):
+        return _checked(found.name, found.expr, variance)

@@ -12,12 +12,12 @@ from typing import Any
 import mpmath
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.probing import compiled, frozen
+from hmmsym.analysis.properties import is_constant, is_undefined_somewhere, is_zero, negative_point
+from hmmsym.analysis.scales import bends, extent
 from hmmsym.errors import InputError
-from hmmsym.symbolic.pieces import Piece, pieces
-from hmmsym.symbolic.probing import compiled, frozen
-from hmmsym.symbolic.properties import is_constant, is_undefined_somewhere, is_zero, negative_point
-from hmmsym.symbolic.scales import bends, extent
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x, y
 
 _USUAL_RANGE = (-5.0, 5.0)

@@ -12,6 +12,7 @@ from hmmsym.definitions.convexity import check_loss
 from hmmsym.errors import InputError
 from hmmsym.parsing.catalogue import Entry, as_functions, resolve
 from hmmsym.symbolic.symbols import x, y
+from hmmsym.threads import exclusive
 
 LOSSES = {
     "square": Entry("(y - x)^2/2"),
@@ -42,6 +43,7 @@ class Loss:
         return rf"$\ell(y, x) = {sp.latex(self.expr)}$"
 
 
+@exclusive
 def loss(
     spec: Any,
     *,

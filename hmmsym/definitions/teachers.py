@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.pieces import pieces
+from hmmsym.analysis.probing import check_integrable
+from hmmsym.analysis.properties import is_nonnegative, is_undefined_somewhere, is_zero
+from hmmsym.analysis.scales import probes
 from hmmsym.definitions.activations import ACTIVATIONS
 from hmmsym.definitions.checks import for_some_parameters
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.parsing.catalogue import Entry, as_functions, resolve
-from hmmsym.symbolic.pieces import pieces
-from hmmsym.symbolic.probing import check_integrable
-from hmmsym.symbolic.properties import is_nonnegative, is_undefined_somewhere, is_zero
-from hmmsym.symbolic.scales import probes
 from hmmsym.symbolic.symbols import x, y
 
 TEACHERS = {

@@ -13,6 +13,7 @@ from sympy.printing.pretty.pretty import PrettyPrinter
 from sympy.printing.pretty.stringpict import prettyForm
 
 from hmmsym.display import prose
+from hmmsym.threads import exclusive
 
 COLUMNS = 100
 """The width of the terminal."""
@@ -160,6 +161,7 @@ def _layout(formulas: Iterable[Any], width: int) -> list[tuple[Any, list[Any]]]:
     return found
 
 
+@exclusive
 def latex(formulas: Iterable[Any]) -> list[str]:
     """The mathematics of each displayed formula, without delimiters."""
     printer, found = _Latex(), []
@@ -185,6 +187,7 @@ def gathered(formulas: Iterable[Any], definitions: Iterable[Any] = ()) -> str:
     return r"$$\begin{gathered}" + r" \\[1ex] ".join(rows) + r"\end{gathered}$$"
 
 
+@exclusive
 def pretty(formulas: Iterable[Any], indent: int = 0) -> str:
     """Formulas drawn for a terminal, with a blank line after each."""
     printer, blocks = _Pretty(), []

@@ -17,6 +17,7 @@ from hmmsym.experiments.minimise import minimise, overlapping
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.special import softplus
+from hmmsym.threads import exclusive
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +117,7 @@ def penalties(lam: Any) -> np.ndarray:
 
 
 @lru_cache(maxsize=256)
+@exclusive
 def function(expr: sp.Expr) -> Any:
     """A formula as a NumPy function of x and, if it has one, of y."""
     return FLOAT.function([s.x, s.y] if expr.has(s.y) else [s.x], expr)
@@ -126,13 +128,14 @@ def mean_loss(expr: sp.Expr, y: np.ndarray, fields: np.ndarray, diverges: bool) 
     if diverges:
         limits = {(a, b): _limit(expr, a, b) for a, b in set(zip(y, np.sign(fields), strict=True))}
         return float(np.mean([limits[pair] for pair in zip(y, np.sign(fields), strict=True)]))
-    if shapes.is_binary(y):  # a class's own formula may have a form that does not cancel
-        plus, minus = (function(expr.xreplace({s.y: sp.Integer(k)}))(fields) for k in (1, -1))
+    if shapes.is_binary(y):
+        plus, minus = (function(shapes.for_class(expr, k))(fields) for k in (1, -1))
         return float(np.mean(np.where(y > 0, plus, minus)))
     return float(np.mean(function(expr)(fields, y)))
 
 
 @lru_cache(maxsize=64)
+@exclusive
 def _limit(expr: sp.Expr, label: float, side: float) -> float:
     tail, far = shapes.far_out(expr, int(label), int(side))
     return float(tail.evalf(20, subs={s.x: far}, chop=True))

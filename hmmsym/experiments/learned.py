@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.pieces import pieces
 from hmmsym.arguments import positive
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.experiments import shapes
@@ -17,8 +18,7 @@ from hmmsym.features.measured import Measured
 from hmmsym.features.sampling import Request, Sizes, count
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.problem import problem_of
-from hmmsym.symbolic.pieces import pieces
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x
 
 

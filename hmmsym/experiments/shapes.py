@@ -7,12 +7,13 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.pieces import pieces
+from hmmsym.analysis.scales import extent
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT
-from hmmsym.symbolic.pieces import pieces
-from hmmsym.symbolic.scales import extent
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x, y
+from hmmsym.threads import exclusive
 
 Rows = Callable[[np.ndarray], np.ndarray]
 
@@ -36,6 +37,7 @@ class Shape:
 
 
 @lru_cache(maxsize=64)
+@exclusive
 def _compiled(expr: sp.Expr) -> tuple[Callable, Callable, Callable, list[bool]]:
     parts = pieces(stable(expr), x)
     points = [sp.Dummy(real=True) for _ in parts]
@@ -49,6 +51,13 @@ def _compiled(expr: sp.Expr) -> tuple[Callable, Callable, Callable, list[bool]]:
     )
 
 
+@lru_cache(maxsize=64)
+@exclusive
+def for_class(expr: sp.Expr, label: int) -> sp.Expr:
+    """The loss of one class, which may have a form that cancels less than the general one."""
+    return stable(expr.xreplace({y: sp.Integer(label)}))
+
+
 def is_binary(labels: np.ndarray) -> bool:
     return bool(np.all(abs(labels) == 1))
 
@@ -57,7 +66,7 @@ def shape(expr: sp.Expr, labels: np.ndarray) -> Shape:
     """Split the loss `expr` at each label."""
     if not is_binary(labels):
         return _shape(expr, labels)
-    plus, minus = (_shape(expr.xreplace({y: sp.Integer(s)}), labels) for s in (1, -1))
+    plus, minus = (_shape(for_class(expr, s), labels) for s in (1, -1))
     count = max(len(plus.flat), len(minus.flat))
     plus, minus, positive = _padded(plus, count), _padded(minus, count), labels > 0
     return Shape(
@@ -134,11 +143,12 @@ def bottom(loss: Shape) -> tuple[np.ndarray, np.ndarray]:
 
 def far_out(expr: sp.Expr, label: int, side: int) -> tuple[sp.Expr, sp.Expr]:
     """The last piece of a class's loss on one side, and a field beyond all of its bends."""
-    last = pieces(stable(expr.xreplace({y: sp.Integer(label)})), x)[-1 if side > 0 else 0]
+    last = pieces(for_class(expr, label), x)[-1 if side > 0 else 0]
     return last.expr, side * 10**4 * sp.Rational(f"{extent(last.expr, x, last.lo, last.hi):.3g}")
 
 
 @lru_cache(maxsize=64)
+@exclusive
 def tail_margin(expr: sp.Expr, label: int, side: int) -> float:
     """The margin that a class is given as lam -> 0, if its loss falls like exp(-(x/margin)**k)."""
     tail, far = far_out(expr, label, side)

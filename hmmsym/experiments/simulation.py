@@ -65,9 +65,9 @@ class Simulation(Measurements):
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         """Draw the means with error bars; see `hmmsym.plot.simulation`."""
-        from hmmsym import plot
+        from hmmsym.figures import curves
 
-        return plot.simulation(self, *args, **kwargs)
+        return curves.simulation(self, *args, **kwargs)
 
     def __repr__(self) -> str:
         kind = "Gaussian-equivalent fit" if self.equivalent else "fit"

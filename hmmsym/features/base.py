@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.properties import is_odd
 from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.definitions.losses import Loss
 from hmmsym.errors import InputError, NeedsTeacherError, UndeterminedInterceptWarning
@@ -15,7 +16,6 @@ from hmmsym.features.projections import Projection
 from hmmsym.features.resolvent import Resolvent
 from hmmsym.features.sampling import Request, Sampler, Sizes
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
-from hmmsym.symbolic.properties import is_odd
 
 StepParts = tuple[str, str, Sequence[sp.Basic]]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from hmmsym.parsing.parser import Params, exact
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.chain import Chain
 from hmmsym.symbolic.constant import Constant
+from hmmsym.threads import cached_property, exclusive
 
 MAX_LAYERS = 50
 """The most layers. One whose kappas have no closed form takes a tenth of a second to build."""
@@ -132,6 +133,7 @@ class Deep(Features):
     variances: tuple[sp.Expr, ...]
     _typed: tuple[Any, ...] = ()
 
+    @exclusive
     def __init__(
         self, activations: Any, *, hidden: Any = (), centre: bool = False, params: Params = None
     ) -> None:

@@ -20,6 +20,7 @@ from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.parsing.parser import quoted
 from hmmsym.symbolic.special import OwenT, Phi, phi
 from hmmsym.symbolic.symbols import x
+from hmmsym.threads import exclusive
 
 r = sp.Symbol("r", real=True)
 """The correlation of two inputs."""
@@ -139,14 +140,17 @@ class Kernel:
         return r
 
     @property
+    @exclusive
     def closed_form(self) -> bool:
         return _derived(self.activation.expr) is not None
 
     @property
+    @exclusive
     def conditions(self) -> tuple[Any, ...]:
         return self.activation.kappas.conditions
 
     @property
+    @exclusive
     def expr(self) -> sp.Expr:
         sigma = self.activation.expr
         if (closed := _derived(sigma)) is not None:
@@ -155,12 +159,14 @@ class Kernel:
         moment = unevaluated(sigma * sp.hermite_prob(n, x), x, sp.S.Zero, sp.S.One)
         return _HermiteSeries(moment**2 * r**n / sp.factorial(n), (n, 0, sp.oo))
 
+    @exclusive
     def series(self, order: int) -> sp.Expr:
         """The Hermite series Σ cₙ² rⁿ up to and including r**order, with exact coefficients."""
         hermite = self.activation.kappas.hermite
         hermite(order)
         return sp.Add(*(hermite(n) ** 2 * r**n for n in range(order + 1)))
 
+    @exclusive
     def __call__(self, correlation: Any) -> Any:
         """Evaluate K in floats, to about 1e-12 of K(1), at correlations from −1 to 1."""
         sigma = self.activation.expr
@@ -189,10 +195,12 @@ class Kernel:
         result[inside] = evaluate(values[inside])
         return result if result.ndim else float(result)
 
+    @exclusive
     def __repr__(self) -> str:
         assumed = " and ".join(map(str, self.conditions))
         return f"K(r) = {self.expr}" + (f" if {assumed}" if assumed else "")
 
+    @exclusive
     def _repr_latex_(self) -> str:
         assumed = r",\ ".join(map(sp.latex, self.conditions))
         rest = rf"\quad \text{{if }} {assumed}" if assumed else ""

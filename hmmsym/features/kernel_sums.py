@@ -1,18 +1,19 @@
 """A kernel with no closed form, in floats: its Hermite series, or quadrature where that is slow."""
 
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.probing import frozen, hazards, regular_pieces
 from hmmsym.errors import ConvergenceError
 from hmmsym.gaussian.expectation import average
 from hmmsym.gaussian.integral import features
 from hmmsym.numerics.arithmetic import FLOAT
-from hmmsym.symbolic.probing import frozen, hazards, regular_pieces
 from hmmsym.symbolic.symbols import x
+from hmmsym.threads import cached_property
 
 _TOLERANCE = 1e-12  # of K(1)
 _MEAN_TOLERANCE = 1e-6  # of E|σ|, far below the scatter of any fit that is centred by it

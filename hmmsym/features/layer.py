@@ -1,7 +1,6 @@
 """One random layer, the features of the main theorem."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from hmmsym.features.sampling import Request, Sizes
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.special import phi
+from hmmsym.threads import cached_property
 
 
 def stieltjes_argument(gamma: Any, u: Any, star: Any, linear: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.parsing.parser import exact
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic import symbols as s
+from hmmsym.threads import cached_property
 
 MAX_LATENT = 10**6
 """The largest d of a feature map, which is tried on a few vectors before p is known."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from hmmsym.errors import InputError
+from hmmsym.threads import cached_property
 
 _ROUNDING = 1e-14  # of the largest eigenvalue, below which an eigenvalue is zero
 _SINGLE_PRECISION = 1e-7  # by which a covariance that was computed in float32 may be indefinite

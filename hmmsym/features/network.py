@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.properties import is_odd
 from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.features.kernel import Kernel
 from hmmsym.features.kernel_sums import kernel_sums
 from hmmsym.features.projections import Projection
 from hmmsym.features.sampling import Batch, Request, Sampler
 from hmmsym.numerics.arithmetic import FLOAT
-from hmmsym.symbolic.properties import is_odd
 from hmmsym.symbolic.symbols import x
 
 _SCALES = 40  # at which a unit's mean is integrated; between them it is nearly linear in the scale

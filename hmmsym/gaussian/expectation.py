@@ -6,15 +6,15 @@ from typing import Any
 
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece, conditions, pieces
+from hmmsym.analysis.probing import check_integrable
+from hmmsym.analysis.properties import is_zero_on, with_parity_shown
+from hmmsym.analysis.signs import Case, strongest
 from hmmsym.errors import InputError
 from hmmsym.gaussian.integral import unevaluated
 from hmmsym.gaussian.rules import Gaussian, integrate
 from hmmsym.gaussian.terms import NoRule, polynomial, polynomials, tidy
-from hmmsym.symbolic.pieces import Piece, conditions, pieces
-from hmmsym.symbolic.probing import check_integrable
-from hmmsym.symbolic.properties import is_zero_on, with_parity_shown
-from hmmsym.symbolic.signs import Case, strongest
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
 
 # Stand-ins for a mean and a variance that are long expressions.
 _MEAN = sp.Dummy("m", real=True)

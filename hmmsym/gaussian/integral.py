@@ -9,14 +9,15 @@ import mpmath
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE_TRADITIONAL
 
+from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.probing import compiled, frozen, hazards, number, regular_pieces
+from hmmsym.analysis.scales import bends
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import MP
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.symbolic.lambdified import Lambdified, PythonLambda
-from hmmsym.symbolic.pieces import Piece, pieces
-from hmmsym.symbolic.probing import compiled, frozen, hazards, number, regular_pieces
-from hmmsym.symbolic.scales import bends
-from hmmsym.symbolic.special import phi, stable
+from hmmsym.symbolic.special import phi
+from hmmsym.symbolic.stable import stable
 
 _EVALUATIONS_PER_DIGIT = 1500
 _REACH = 2000  # standard deviations

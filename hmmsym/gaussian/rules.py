@@ -10,8 +10,8 @@ from itertools import combinations
 import sympy as sp
 from sympy.simplify.fu import TR8
 
+from hmmsym.analysis.signs import Case
 from hmmsym.gaussian.terms import NoRule, coefficients, neat, polynomial, polynomials
-from hmmsym.symbolic.signs import Case
 from hmmsym.symbolic.special import OwenT, Phi, phi
 
 _MAX_FACTORS = 8

@@ -13,7 +13,8 @@ from sympy.printing.pycode import PythonCodePrinter
 
 from hmmsym.errors import InputError
 from hmmsym.runtime import in_mpmath, in_numpy
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
+from hmmsym.threads import exclusive
 
 Array = Any
 """An array or a scalar, of floats or of mpmath numbers."""
@@ -130,11 +131,13 @@ class Arithmetic:
     def imag(self, values: Array) -> Array:
         return np.frompyfunc(mpmath.im, 1, 1)(values) if self.exact else np.imag(values)
 
+    @exclusive
     def compile(self, args: Sequence[sp.Symbol], expr: Any) -> Callable[..., Any]:
         """Lambdify an expression or a list of them. Constants come back as scalars."""
         printer = _Printer(self.exact)
         return sp.lambdify(args, expr, [self._names], printer, cse=True, docstring_limit=0)
 
+    @exclusive
     def function(self, args: Sequence[sp.Symbol], expr: sp.Expr) -> Callable[..., Array]:
         """Compile one formula in its stable form; the result has its arguments' shape."""
         if not self.exact:  # common subexpressions must not be taken from under an integral sign
@@ -166,6 +169,7 @@ class Arithmetic:
 
 
 @cache
+@exclusive
 def _rounded(value: Any) -> float:
     return float(sp.N(value, 20))
 

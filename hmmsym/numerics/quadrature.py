@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import mpmath
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.polynomial import legendre
 
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
+from hmmsym.threads import cached_property
 
 REACH = 40
 """Standard deviations beyond which the normal density underflows."""

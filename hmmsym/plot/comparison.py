@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from hmmsym.arguments import positive
 from hmmsym.errors import InputError
 from hmmsym.experiments.default_logistic import default_logistic
-from hmmsym.plot.style import COLOURS, LABELS, axes, styled
+from hmmsym.figures.style import COLOURS, LABELS, axes, styled
 
 
 def worst_case(

@@ -9,17 +9,19 @@ import sympy as sp
 from scipy.optimize import brentq
 from scipy.special import expit, ndtr
 
+from hmmsym.analysis.pieces import pieces
 from hmmsym.arguments import require_values, unwrap
 from hmmsym.errors import InputError
 from hmmsym.features.base import require_variance
 from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.problem import Problem
+from hmmsym.progress import ticking
 from hmmsym.ratios import resolve
 from hmmsym.results.labels import around, normal_rule
 from hmmsym.symbolic import algebra
-from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import plain
 from hmmsym.symbolic.symbols import x
+from hmmsym.threads import exclusive
 
 _density = FLOAT["phi"]
 _GAUSSIAN = np.arange(-9, 9.01, 0.3)
@@ -142,6 +144,7 @@ def _fixed_point(
     return channel.error(*overlap(np.exp(brentq(excess, low, high, xtol=1e-13))))
 
 
+@exclusive
 def bayes_error(problem: Problem, **ratios: Any) -> Any:
     """The least test error of any learner that is given the Gaussian-equivalent features.
 
@@ -185,5 +188,9 @@ def bayes_error(problem: Problem, **ratios: Any) -> Any:
         return _fixed_point(channel, overlap, n_over_d)
 
     points = zip(found.gamma.flat, found.n_over_d.flat, strict=True)
-    errors = [at(*point) if linear else channel.error(0, rho) for point in points]
+    errors = []
+    with ticking(found.gamma.size, "point", None) as advance:
+        for point in points:
+            errors.append(at(*point) if linear else channel.error(0, rho))
+            advance(1)
     return unwrap(np.reshape(errors, found.gamma.shape))

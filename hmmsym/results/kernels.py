@@ -6,8 +6,10 @@ from hmmsym.definitions import activations
 from hmmsym.errors import InputError
 from hmmsym.features.kernel import Kernel, r
 from hmmsym.parsing.parser import Params
+from hmmsym.threads import exclusive
 
 
+@exclusive
 def kernel(activation: Any, *, params: Params = None) -> Kernel:
     """Derive K(r) = E σ(a) σ(b) = Σ cₙ² rⁿ, where cₙ are the Hermite coefficients of σ.
 

@@ -5,11 +5,11 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.pieces import pieces
+from hmmsym.analysis.properties import is_odd
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.solver.averages.likelihood import Likelihood
-from hmmsym.symbolic.pieces import pieces
-from hmmsym.symbolic.properties import is_odd
 from hmmsym.symbolic.symbols import x
 
 REACH = 38.0

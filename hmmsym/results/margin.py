@@ -10,15 +10,16 @@ import sympy as sp
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
+from hmmsym.analysis.pieces import pieces
 from hmmsym.arguments import Columns, broadcast, numbers, positive, unwrap
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.numerics.quadrature import smooth_edges
 from hmmsym.results.labels import labels, legendre, normal_rule
 from hmmsym.solution import Solution
-from hmmsym.symbolic.pieces import pieces
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x, y
+from hmmsym.threads import exclusive
 
 _STEPS = np.array([-9, -6, -4, -2, 0, 2, 4, 6, 9])
 
@@ -96,6 +97,7 @@ def _distributions(solution: Solution) -> tuple[list[Callable[[Array], Array]], 
     return [distribution(*point) for point in points], kinks
 
 
+@exclusive
 def margin_distribution(solution: Solution, *, margin: Any) -> Any:
     """P(y eta <= margin): the share of training samples at or below each margin.
 
@@ -135,6 +137,7 @@ def _best_margin(share: Any, integral: Any, top: float, complexity: float) -> fl
     return brentq(slope, 0, top, xtol=1e-13 * top) if slope(top) > 0 and complexity else np.inf
 
 
+@exclusive
 def margin_bound(
     solution: Solution, *, margin: Any = None, n: Any = np.inf, delta: Any = 0.05
 ) -> MarginBound:

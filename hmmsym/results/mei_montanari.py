@@ -20,6 +20,7 @@ from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
 from hmmsym.pickling import KeepsDigits
 from hmmsym.ratios import resolve
+from hmmsym.threads import exclusive
 
 psi1, psi2, Z, lam_bar = sp.symbols("psi_1 psi_2 Z lambdabar", positive=True)
 chi = sp.Symbol("chi", negative=True)
@@ -178,6 +179,7 @@ def _evaluate(squares: tuple[sp.Expr, sp.Expr], arithmetic: Arithmetic, **given:
     return MeiMontanari(*(unwrap(c.reshape(read["lam"].shape)) for c in columns))
 
 
+@exclusive
 def mei_montanari(
     activation: Any,
     *,

@@ -13,9 +13,11 @@ from hmmsym.arguments import broadcast, numbers, positive, require_values, unwra
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.problem import Problem
+from hmmsym.progress import ticking
 from hmmsym.results.labels import Labels, around, labels
 from hmmsym.symbolic.special import Phi, phi
 from hmmsym.symbolic.symbols import x
+from hmmsym.threads import exclusive
 
 
 @cache
@@ -109,6 +111,7 @@ def _at_samples(threshold: Callable[[float], float], n_over_d: float, most: floa
     return n_over_d * np.exp(brentq(excess, low, high, xtol=1e-14))
 
 
+@exclusive
 def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -> Any:
     """alpha* = df(0+) / min E[(G - Y (t0 + t U))+ ** 2]: the data are separable iff n/p < alpha*.
 
@@ -152,12 +155,21 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
 
     if gamma is not None:
         values = positive("gamma", gamma)
-        found = [threshold(value) for value in values.flat]
+        found = _each(threshold, values)
     else:
         values = positive("n_over_d", n_over_d)
         most = problem.features.largest_gamma
-        found = [_at_samples(threshold, value, most) for value in values.flat]
+        found = _each(lambda value: _at_samples(threshold, value, most), values)
     return unwrap(np.reshape(found, values.shape))
+
+
+def _each(function: Callable[[float], float], values: np.ndarray) -> list[float]:
+    found = []
+    with ticking(values.size, "point", None) as advance:
+        for value in values.flat:
+            found.append(function(value))
+            advance(1)
+    return found
 
 
 def _limit(at_zero: float, nearby: float) -> float:
@@ -177,6 +189,7 @@ def cover(n: Any, *, d: Any) -> Any:
     return unwrap(np.where(samples <= dimension, 1.0, binomial))
 
 
+@exclusive
 def candes_sur(rho: Any, *, offset: Any = 0) -> Any:
     """The p/n above which logistic regression has no maximum-likelihood estimate (Candes and Sur).
 

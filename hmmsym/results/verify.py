@@ -18,6 +18,7 @@ from hmmsym.results.rademacher import rademacher
 from hmmsym.results.report import Check, Report
 from hmmsym.results.separability import cover
 from hmmsym.results.sur_candes import _own_equations, sur_candes
+from hmmsym.threads import exclusive
 
 
 def _without_features(**arguments: Any) -> Model:
@@ -140,6 +141,7 @@ _CASES: dict[str, Callable[[], Iterator[Check]]] = {
 }
 
 
+@exclusive
 def verify() -> Report:
     """Recompute each special case by both routes, and count the digits that agree.
 

@@ -12,6 +12,7 @@ from hmmsym.numerics.arithmetic import FLOAT, MP
 from hmmsym.solver.observables import FIELDS
 from hmmsym.solver.plain import lambdified
 from hmmsym.theory.assignments import Assignments, Stage
+from hmmsym.threads import exclusive
 
 Point = Mapping[str, Any]
 """The columns of a solution at one point."""
@@ -21,6 +22,7 @@ _FLOAT_ERROR = 1e-14  # of a quadrature in floats, or of a table of them
 _MARGIN = 100  # a mismatch counts if it is this many times what rounding could explain
 
 
+@exclusive
 def right_digits(mine: Point, finer: Point, shown: Assignments, rho: sp.Expr, most: int) -> int:
     """The count, which is at most `most`. The `finer` solution must have two digits more."""
     with mpmath.workdps(most + 10):

@@ -6,7 +6,7 @@ loss then turns into a constraint, and lambda V takes the place of V, as if lamb
 """
 
 from enum import IntEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from hmmsym.symbolic.symbols import y
 from hmmsym.theory.graph import graph
 from hmmsym.theory.labels import chance
 from hmmsym.theory.limits import limits
+from hmmsym.threads import cached_property
 
 LABEL_VARIANCES = 1e-12, 1e16
 """The range of the variance of real labels over which the floors leave every digit."""

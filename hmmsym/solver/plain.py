@@ -15,6 +15,7 @@ import sympy as sp
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic
 from hmmsym.theory.assignments import Assignments, Stage
+from hmmsym.threads import exclusive
 
 SETTLED = 1e-12  # a smaller change than this is mostly rounding and quadrature
 
@@ -75,6 +76,7 @@ def iterates(
         Q = rest + share * d_rest + M**2 / rho
 
 
+@exclusive
 def lambdified(shown: Assignments, stage: Stage, ar: Arithmetic = FLOAT) -> Callable[..., Any]:
     """One stage as a function of its inputs, in floats or at mpmath's present precision."""
     numbers = [*map(ar.number, shown.constants.values()), *map(ar.array, shown.tables.values())]

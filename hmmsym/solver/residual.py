@@ -4,7 +4,7 @@ The unknowns and their equations come in the order log V, m, log sigma, b.
 """
 
 import math
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from hmmsym.solver.averages.base import ChannelAverages
 from hmmsym.solver.state import Means, Points, State
 from hmmsym.symbolic.symbols import V
 from hmmsym.theory import scaled
+from hmmsym.threads import cached_property
 
 UNKNOWNS = 4
 _INTERCEPT = 3  # its place among the unknowns

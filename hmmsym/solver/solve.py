@@ -20,6 +20,7 @@ from hmmsym.solver.phases import Solver
 from hmmsym.solver.precise import refine
 from hmmsym.solver.state import Points
 from hmmsym.solver.sweep import FAILED, Columns, blank, solve_floats
+from hmmsym.threads import exclusive
 
 MAX_DIGITS = 900
 
@@ -79,6 +80,7 @@ def _precisely(solver: Solver, at: Points, one: dict[str, Any], digits: int) -> 
     return fields(lam, digits) | place
 
 
+@exclusive
 def solve(
     solver: Solver,
     *,

@@ -1,1 +1,1 @@
-"""Formulas in one variable: the symbols, special functions, smooth pieces and their properties."""
+"""The symbols and special functions in which every formula is written."""

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from hmmsym.analysis.pieces import pieces
 from hmmsym.definitions.teachers import Teacher
 from hmmsym.gaussian.expectation import expectation
 from hmmsym.gaussian.implicit import NestedIntegral
 from hmmsym.gaussian.truncated import Argument, moment, ridge_moment, skew_moment
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.names import Names
-from hmmsym.symbolic.pieces import pieces
 from hmmsym.symbolic.special import Phi, phi
 from hmmsym.symbolic.symbols import V0, M, Q, eta, omega, omega0, rho, x, xi, y
 from hmmsym.theory.labels import chance, jumps, label_chance, noises, zeta

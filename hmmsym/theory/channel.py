@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Any
 
 import sympy as sp
 
+from hmmsym.analysis import pieces
+from hmmsym.analysis.properties import is_nonnegative
 from hmmsym.definitions.checks import parameters, trials
 from hmmsym.definitions.losses import Loss
 from hmmsym.definitions.naming import spelt
@@ -14,16 +15,16 @@ from hmmsym.definitions.teachers import Teacher
 from hmmsym.display import typeset
 from hmmsym.errors import InputError
 from hmmsym.gaussian.implicit import Root
-from hmmsym.symbolic import algebra, pieces
+from hmmsym.symbolic import algebra
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.names import Names
-from hmmsym.symbolic.properties import is_nonnegative
 from hmmsym.symbolic.symbols import omega, x, y
 from hmmsym.theory import proximal, theorem
 from hmmsym.theory.averages import Averages, Integrand, Part
 from hmmsym.theory.labels import likelihood, noises
 from hmmsym.theory.proximal import Branch
 from hmmsym.theory.theorem import E, Z, f
+from hmmsym.threads import cached_property, exclusive
 
 TEST_ERROR = sp.Symbol("epsilon_test", nonnegative=True)
 
@@ -156,6 +157,7 @@ class Channel:
     def _repr_latex_(self) -> str:
         return typeset.gathered(self._formulas())
 
+    @exclusive
     def _written(self, expr: sp.Expr) -> sp.Expr:
         return self._hats[1].expand(expr)
 

@@ -1,7 +1,6 @@
 """The fixed-point equations of one model, in the general form and in the paper's."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import sympy as sp
@@ -13,6 +12,7 @@ from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.symbols import M, Q, V, V_hat, gamma, kappa1, kappa_star, m_hat, q_hat, u, z
 from hmmsym.theory.channel import Channel
 from hmmsym.theory.theorem import Psi, overlap_equations, potential
+from hmmsym.threads import cached_property, exclusive
 
 # The paper splits each overlap between the signal (s) and the weights themselves (w).
 V_s, q_s, V_w = sp.symbols("V_s q_s V_w", positive=True)
@@ -88,6 +88,7 @@ class Equations(System):
         rho = _equal({s.rho: self._channel.rho}) if self._channel.rho != s.rho else []
         return tuple(dict.fromkeys([*rho, *names, *self._features.definitions()]))
 
+    @exclusive
     def paper_form(self) -> System:
         """The ten equations of Gerace, Loureiro, Krzakala, Mézard and Zdeborová (2020).
 

@@ -5,19 +5,19 @@ over omega is an integral along the graph, with no root to find, and a kink is a
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import mpmath
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece
+from hmmsym.analysis.scales import bends, sign_changes
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import MP
 from hmmsym.symbolic import algebra
-from hmmsym.symbolic.pieces import Piece
-from hmmsym.symbolic.scales import bends, sign_changes
 from hmmsym.symbolic.symbols import x, y
 from hmmsym.theory.proximal import kink_between, smooth_pieces
+from hmmsym.threads import cached_property
 
 t = sp.Symbol("t", real=True)
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece, pieces
 from hmmsym.definitions.teachers import Teacher
 from hmmsym.gaussian.implicit import NestedIntegral
 from hmmsym.gaussian.truncated import Argument
 from hmmsym.symbolic import algebra
-from hmmsym.symbolic.pieces import Piece, pieces
 from hmmsym.symbolic.special import Phi, phi
 from hmmsym.symbolic.symbols import V0, omega0, x, y
 

@@ -11,10 +11,10 @@ import mpmath
 import sympy as sp
 from sympy.solvers.solveset import invert_real
 
+from hmmsym.analysis.pieces import Piece
+from hmmsym.analysis.properties import is_zero
+from hmmsym.analysis.scales import extent
 from hmmsym.numerics.arithmetic import MP
-from hmmsym.symbolic.pieces import Piece
-from hmmsym.symbolic.properties import is_zero
-from hmmsym.symbolic.scales import extent
 from hmmsym.symbolic.special import plain
 from hmmsym.symbolic.symbols import y
 from hmmsym.theory.graph import ROOT_DIGITS, Arc, Graph, smooth_arcs, t

@@ -12,12 +12,13 @@ from typing import Any
 
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.properties import is_zero
 from hmmsym.errors import InputError
 from hmmsym.gaussian.implicit import Root
 from hmmsym.symbolic import algebra
-from hmmsym.symbolic.pieces import Piece, pieces
-from hmmsym.symbolic.properties import is_zero
-from hmmsym.symbolic.special import WrightOmega, stable
+from hmmsym.symbolic.special import WrightOmega
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import eta, omega, x, y
 from hmmsym.theory.theorem import force, move
 

@@ -1,8 +1,6 @@
 """The theory against real fits, which share no code with the solver."""
 
-import ast
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -216,10 +214,3 @@ def test_a_drawn_data_set_follows_the_model():
     assert data.X.shape == (20_000, 3) and data.X_test.shape == (7, 3)
     assert data.nu.var() == pytest.approx(4, rel=0.04)
     assert np.mean(data.y != np.sign(data.nu)) == pytest.approx(0.2, abs=0.01)
-
-
-def test_experiments_do_not_import_the_solver():
-    for path in Path(experiments.__file__).parent.glob("*.py"):
-        imports = [n for n in ast.parse(path.read_text()).body if isinstance(n, ast.ImportFrom)]
-        for name in {node.module for node in imports} - {"hmmsym.numerics.arithmetic"}:
-            assert not name.startswith(("hmmsym.solv", "hmmsym.model")), path

@@ -2,25 +2,26 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.properties import is_even, is_odd, is_zero
 from hmmsym.definitions.activations import kappas
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.solver.state import Slopes, State
-from hmmsym.symbolic.pieces import Piece, pieces
-from hmmsym.symbolic.properties import is_even, is_odd, is_zero
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x, y
 from hmmsym.theory import scaled
 from hmmsym.theory.graph import Arc, Graph, t
 from hmmsym.theory.labels import Noises, noises
 from hmmsym.theory.limits import Limit
+from hmmsym.threads import cached_property
 
 NO_LOSS = Graph((Arc(sp.S.Zero, 1, -sp.oo, sp.oo, sp.S.Zero, sp.S.Zero),))
 """Under this loss eta = omega, so a training average becomes a test average."""

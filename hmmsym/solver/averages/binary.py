@@ -1,12 +1,13 @@
 """The channel for labels +-1: one integral over the student's field for each label."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.solver.averages.arcs import LOSS, Rows, integrator
@@ -14,10 +15,10 @@ from hmmsym.solver.averages.base import NO_LOSS, ChannelAverages, confirmed, who
 from hmmsym.solver.averages.likelihood import LabelWeight, Likelihood
 from hmmsym.solver.state import State
 from hmmsym.symbolic import symbols as s
-from hmmsym.symbolic.pieces import Piece
 from hmmsym.theory import scaled, theorem
 from hmmsym.theory.graph import Graph
 from hmmsym.theory.labels import chance
+from hmmsym.threads import cached_property
 
 LABELS = (1, -1)
 

@@ -1,6 +1,6 @@
 """Where to cut an arc of a loss into panels. The cuts are floats: they need not be exact."""
 
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.symbolic.symbols import y
 from hmmsym.theory.graph import Arc, t
+from hmmsym.threads import cached_property
 
 _HALF = np.concatenate(
     [np.geomspace(1e-60, 1, 139)[:-1], np.arange(1, 60, 0.25), np.geomspace(60, 1e60, 134)]

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.scales import bends
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import REACH, Rule, panels, smooth_edges, sum_by
-from hmmsym.symbolic.pieces import Piece, pieces
-from hmmsym.symbolic.scales import bends
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import omega0, x
 from hmmsym.theory.labels import Jump, chance, jumps, label_chance
+from hmmsym.threads import cached_property
 
 
 class Likelihood:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.pieces import pieces
+from hmmsym.analysis.scales import bends
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import (
@@ -24,14 +26,13 @@ from hmmsym.solver.averages.arcs import LOSS, Rows, integrator
 from hmmsym.solver.averages.base import NO_LOSS, ChannelAverages, Task, confirmed, whole_line
 from hmmsym.solver.averages.cuts import cuts_of
 from hmmsym.solver.state import Slopes, State
-from hmmsym.symbolic.pieces import pieces
-from hmmsym.symbolic.scales import bends
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import eta, x, y
 from hmmsym.theory import theorem
 from hmmsym.theory.graph import Graph, t
 from hmmsym.theory.limits import Limit
 from hmmsym.theory.scaled import FACTORS, moments_in
+from hmmsym.threads import cached_property
 
 _USUAL_REACH = 10  # deviations; a teacher that grows no faster than a line needs no more
 

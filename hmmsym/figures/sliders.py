@@ -12,7 +12,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from hmmsym.errors import InputError
-from hmmsym.plot.style import styled
+from hmmsym.figures.style import styled
 
 DPI = 160
 

@@ -8,8 +8,8 @@ from typing import Any
 import sympy as sp
 from sympy.core.relational import Relational
 
+from hmmsym.analysis.signs import Case, interior, zeros
 from hmmsym.errors import InputError
-from hmmsym.symbolic.signs import Case, interior, zeros
 from hmmsym.symbolic.special import plain
 from hmmsym.symbolic.symbols import y
 

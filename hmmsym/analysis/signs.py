@@ -5,9 +5,9 @@ from typing import Any
 
 import sympy as sp
 
+from hmmsym.analysis.scales import sign_changes
 from hmmsym.errors import InputError
 from hmmsym.symbolic import algebra
-from hmmsym.symbolic.scales import sign_changes
 from hmmsym.symbolic.special import Phi, logcosh, sigmoid, softplus
 
 # The arguments at which each function takes the value v; those that are not real are dropped.

@@ -7,9 +7,9 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hmmsym.analysis.pieces import Piece, conditions, pieces
 from hmmsym.errors import InputError
 from hmmsym.parsing.parser import parse
-from hmmsym.symbolic.pieces import Piece, conditions, pieces
 from hmmsym.symbolic.symbols import x, y
 
 R = sp.Rational

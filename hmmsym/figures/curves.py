@@ -13,8 +13,8 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 
 from hmmsym.errors import InputError
-from hmmsym.plot.style import COLOURS, LABELS, SYMBOLS, axes, styled
-from hmmsym.plot.sweeps import (
+from hmmsym.figures.style import COLOURS, LABELS, SYMBOLS, axes, styled
+from hmmsym.figures.sweeps import (
     Array,
     caption,
     constant,

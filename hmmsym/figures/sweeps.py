@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmsym.errors import InputError
-from hmmsym.plot.style import LABELS, SYMBOLS
+from hmmsym.figures.style import LABELS, SYMBOLS
 
 Array = NDArray[np.float64]
 

@@ -11,12 +11,13 @@ from functools import lru_cache
 
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.probing import equals
+from hmmsym.analysis.scales import bends, sign_at, telling_values
+from hmmsym.analysis.signs import Case, interior
 from hmmsym.errors import InputError
-from hmmsym.symbolic.pieces import Piece, pieces
-from hmmsym.symbolic.probing import equals
-from hmmsym.symbolic.scales import bends, sign_at, telling_values
-from hmmsym.symbolic.signs import Case, interior
-from hmmsym.symbolic.special import Phi, logcosh, phi, plain, sigmoid, softplus, stable
+from hmmsym.symbolic.special import Phi, logcosh, phi, plain, sigmoid, softplus
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x
 
 Answer = bool | None

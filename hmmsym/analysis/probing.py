@@ -9,12 +9,12 @@ from typing import Any
 import mpmath
 import sympy as sp
 
+from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.signs import Case, interior, zeros
 from hmmsym.errors import InputError
 from hmmsym.runtime import in_mpmath
 from hmmsym.symbolic.constant import Constant
-from hmmsym.symbolic.pieces import Piece, pieces
-from hmmsym.symbolic.signs import Case, interior, zeros
-from hmmsym.symbolic.special import stable
+from hmmsym.symbolic.stable import stable
 
 
 def _clamped(function: Callable[[Any], Any], decades: int) -> Callable[[Any], Any]:

@@ -1,0 +1,1 @@
+"""Draws solutions and simulations. `hmmsym.plot` holds the public names."""
