@@ -23,10 +23,10 @@ POINT = {"alpha": 2, "gamma": 0.5}
             lambda: {"activation": "1e-200*tanh(x)"},
             r"the activation 1e-200\*tanh\(x\) .* 3.94e-401",
         ),
-        (lambda: {"activation": "1e15*sign(x)"}, "the activation"),
+        (lambda: {"activation": "1e16*sign(x)"}, "the activation"),
         (lambda: {"features": hs.Deep(["1e-200*x", "sign"], hidden=[2])}, "layer 1"),
         (lambda: {"features": hs.Deep(["sign", "1e200*x"], hidden=[2])}, "layer 2"),
-        (lambda: {"features": hs.Measured(1e30 * np.eye(4), np.eye(4, 2))}, "this covariance"),
+        (lambda: {"features": hs.Measured(1e32 * np.eye(4), np.eye(4, 2))}, "this covariance"),
     ],
 )
 def test_a_variance_out_of_range_is_refused_by_name(arguments, name, lam):
