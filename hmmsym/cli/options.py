@@ -3,9 +3,9 @@
 import argparse
 import difflib
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
 from typing import NoReturn
 
+from hmmsym import __version__
 from hmmsym.definitions.activations import ACTIVATIONS
 from hmmsym.definitions.losses import LOSSES
 from hmmsym.definitions.teachers import TEACHERS
@@ -117,7 +117,7 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
         epilog=EXAMPLE,
         allow_abbrev=False,
     )
-    top.add_argument("--version", action="version", version=f"hmmsym {version('hmmsym')}")
+    top.add_argument("--version", action="version", version=f"hmmsym {__version__}")
     choices = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     subs = {
         name: choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)

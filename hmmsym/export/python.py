@@ -39,7 +39,7 @@ def to_python(problem: Problem, shown: Assignments) -> str:
         if re.search(rf"\b{name}\(", formulas + "".join(used)):
             used.append(_source(function))
     tables = [_table(name, values) for name, values in shown.tables.items()]
-    imports = ["import numpy as np", *["from scipy import special"] * ("special." in "".join(used))]
+    imports = ["import numpy as np", "from scipy import special"]
     for module, names in printer.module_imports.items():
         imports.append(f"from {module} import {', '.join(sorted(names))}")
     wrong = (

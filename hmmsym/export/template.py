@@ -17,6 +17,8 @@ equations stand as they would in print, and cancel in floating point at extreme 
 at the limits and degenerate phases that hmmsym's own solver covers, this raises ConvergenceError.
 """
 
+from contextlib import suppress
+
 $imports
 
 $description
@@ -25,8 +27,11 @@ $constants
 HAS_INTERCEPT = $intercept
 
 
-def hats(alpha, V, Q, M, b):
-    """What the loss and the teacher contribute. An intercept b makes the mean force vanish."""
+def hats(alpha, V, Q, M, b, Phi=special.ndtr):
+    """What the loss and the teacher contribute. An intercept b makes the mean force vanish.
+
+    Phi is the standard normal distribution function.
+    """
 $hats
 
 
@@ -52,7 +57,7 @@ $check_of_gamma
     point = np.array([alpha, gamma, lam], float)
     state = np.array([0, 0, 0.1, 0] if HAS_INTERCEPT else [0, 0, 0.1])
     identity = np.eye(len(state))
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         # Far from the fixed point this is a damped iteration, and near it, Newton's method.
         for _ in range(100):
             change = mismatch(state, *point)
@@ -75,9 +80,9 @@ def unknowns(state):
     return V, Q, np.sqrt(rho * Q) * np.tanh(state[2]), state[3] if HAS_INTERCEPT else 0.0
 
 
-def mismatch(state, alpha, gamma, lam):
+def mismatch(state, alpha, gamma, lam, Phi=special.ndtr):
     """The change in the state from one trip round the equations."""
-    V_hat, q_hat, m_hat, mean_force = hats(alpha, *unknowns(state))
+    V_hat, q_hat, m_hat, mean_force = hats(alpha, *unknowns(state), Phi)
     V, Q, M, _, _ = overlaps(gamma, lam, V_hat, q_hat, m_hat)
     change = np.array([np.log(V), np.log(Q), np.arctanh(M / np.sqrt(rho * Q))]) - state[:3]
     return np.append(change, mean_force * alpha / V_hat) if HAS_INTERCEPT else change
@@ -85,7 +90,12 @@ def mismatch(state, alpha, gamma, lam):
 
 def distance(state, point, slopes):
     """How far off the fixed point may be: the longest Newton step as the rounding errors vary."""
-    changes = [mismatch(state + k * 1e-12, *point * (1 + k * 1e-14)) for k in range(8)]
+    rng = np.random.default_rng(0)
+
+    def rough_Phi(a):  # where Phi rounds to 1, moving its argument would not show what cancels
+        return special.ndtr(a) * (1 + 3e-16 * rng.standard_normal())
+
+    changes = [mismatch(state + k * 1e-12, *point * (1 + k * 1e-14), rough_Phi) for k in range(8)]
     return abs(np.linalg.solve(slopes, np.transpose(changes))).max()
 
 

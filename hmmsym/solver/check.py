@@ -1,6 +1,7 @@
 """Counts the right digits of a solution: against a finer one, and in the shown equations."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import mpmath
@@ -11,6 +12,7 @@ from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, MP
 from hmmsym.solver.observables import FIELDS
 from hmmsym.solver.plain import lambdified
+from hmmsym.symbolic.special import Phi
 from hmmsym.theory.assignments import Assignments, Stage
 from hmmsym.threads import exclusive
 
@@ -61,12 +63,14 @@ def mismatches(point: Point, shown: Assignments, rho: Any, *, accuracy: Any) -> 
         if not _integrates(stage):
             function = lambdified(shown, stage, MP)
             with mpmath.extradps(spare):
-                return _unexplained(function, inputs, outputs, sizes, accuracy)
-        function = lambdified(shown, stage, FLOAT)
+                return _unexplained(function, inputs, outputs, sizes, accuracy, doubt=0)
+        function, rough = (lambdified(shown, s, FLOAT) for s in (stage, _with_rough_Phi(stage)))
+        inputs = list(FLOAT.array(inputs))
         rounding = _FLOAT_ERROR * (cancellation if stage is shown.hats else 1)
         try:
             with np.errstate(all="ignore"):
-                return _unexplained(function, list(FLOAT.array(inputs)), outputs, sizes, rounding)
+                doubt = abs(np.array(rough(*inputs)) - function(*inputs))
+                return _unexplained(function, inputs, outputs, sizes, rounding, doubt=doubt)
         except ConvergenceError:  # floats cannot do this integral, so it shows nothing
             return []
 
@@ -86,12 +90,26 @@ def _integrates(stage: Stage) -> bool:
     return not all(integral.is_number for integral in integrals)
 
 
+@lru_cache(maxsize=64)
+def _with_rough_Phi(stage: Stage) -> Stage:
+    """Where Phi rounds to 1, nudging the inputs would not show what cancels against it."""
+    factor = 1 + sp.Rational(str(_FLOAT_ERROR))
+    rows = ((name, value.replace(Phi, lambda a: factor * Phi(a))) for name, value in stage.rows)
+    return Stage(stage.inputs, tuple(rows), stage.outputs)
+
+
 def _unexplained(
-    function: Callable[..., Any], inputs: list[Any], outputs: list[Any], sizes: Any, accuracy: Any
+    function: Callable[..., Any],
+    inputs: list[Any],
+    outputs: list[Any],
+    sizes: Any,
+    accuracy: Any,
+    *,
+    doubt: Any,
 ) -> list[Any]:
-    """The relative mismatches that errors of `accuracy` in the numbers given cannot explain."""
+    """The relative mismatches beyond `doubt` and what errors of `accuracy` can explain."""
     found = np.array(function(*inputs), object)
-    misses, doubt = abs(np.array(outputs) - found), sizes * accuracy
+    misses, doubt = abs(np.array(outputs) - found), sizes * accuracy + doubt
     for k, value in enumerate(inputs):
         if (misses > _MARGIN * doubt).any():
             nudged = type(value)(value * (1 - accuracy))

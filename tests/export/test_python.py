@@ -48,7 +48,7 @@ def loaded(model):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_every_catalogue_loss(loss, tmp_path):
     margin = "y*x" in LOSSES[loss].formula
-    teachers = ["sign(x - 0.7)", "logit" if margin else "relu"]
+    teachers = ["sign(x - 0.7)", "flipped" if margin else "relu"]
     chosen = [models.labelled(loss, teacher) for teacher in teachers]
     assert_agree([(m, models.points(m)[k % 2]) for k, m in enumerate(chosen)], tmp_path)
 
@@ -66,15 +66,16 @@ def test_typed_formulas(tmp_path):
         hs.Model("erf", loss="max(0, 1 - y*x)^3", teacher="sign"),
         hs.Model("erf", loss="(y - x)^2 + abs(x)/2", teacher="x + 1", intercept=True),
         hs.Model("erf", teacher="tanh", readout="tanh"),
+        hs.Model("erf", loss="hinge", teacher="sign(x^5 - x - 1/2)"),
     ]
     assert_agree([(model, models.points(model)[0]) for model in chosen], tmp_path)
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hmmsym.UndeterminedInterceptWarning")
-@pytest.mark.parametrize("loss", ["square", "hinge"])
+@pytest.mark.parametrize("loss", ["square", "hinge", "huber"])
 def test_over_the_whole_range_it_is_right_or_raises(loss):
-    model = hs.Model("erf", loss=loss, teacher="sign")
+    model = hs.Model("erf", loss=loss, teacher="sign" if loss == "hinge" else "linear")
     module, points = loaded(model), sweeps.points(60)
     solution, answered = model.solve(**points), 0
     for k, point in enumerate(zip(*points.values(), strict=True)):

@@ -120,7 +120,8 @@ def test_check_sees_a_slip_in_the_solver_that_mpmath_shares(monkeypatch):
         ("hinge", "sign", {"lam": 9}),
         ("hinge", "sign", {"lam": 0, "alpha": 1}),
         ("absolute", "linear", {"lam": 1e7}),
-        ("hinge", "logit", {"lam": 1e4}),
+        ("logistic", "sign", {"lam": 1e4}),
+        ("huber", "relu", {"alpha": 0.3, "lam": 1e-9}),
     ],
 )
 def test_cancellation_and_limits_cost_a_right_solution_nothing(loss, teacher, point):

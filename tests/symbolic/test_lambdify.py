@@ -58,7 +58,7 @@ def test_owens_t_in_mpmath_is_scipys(height, slope):
         ("erf", "logistic", "sign"),
         ("erf", "exponential", "flipped"),
         ("erf", "squared_hinge", "logit"),
-        ("relu", "huber", "relu"),
+        ("relu", "absolute", "tanh"),
     ],
 )
 def test_every_attribute_of_a_channel(activation, loss, teacher):
