@@ -12,9 +12,10 @@ Gerace, Loureiro, Krzakala, Mezard and Zdeborova (2020). This file was written b
 
     solve(alpha=2, gamma=$example, lam=0.1)["$error"]
 
-Accuracy: about seven digits, or seven digits of 1e-4 for an error that is smaller than that. The
-equations stand as they would in print, and cancel in floating point at extreme values. There, and
-at the limits and degenerate phases that hmmsym's own solver covers, this raises ConvergenceError.
+Accuracy: V, Q and the error have about seven digits (an error below 1e-4, seven digits of 1e-4).
+The cosine M/sqrt(rho Q) and the intercept have seven decimals. The equations stand as they would
+in print, and cancel in floating point at extreme values. There, and in the degenerate phases that
+hmmsym's own solver covers, this raises ConvergenceError.
 """
 
 from contextlib import suppress
@@ -95,7 +96,8 @@ def distance(state, point, slopes):
     def rough_Phi(a):  # where Phi rounds to 1, moving its argument would not show what cancels
         return special.ndtr(a) * (1 + 3e-16 * rng.standard_normal())
 
-    changes = [mismatch(state + k * 1e-12, *point * (1 + k * 1e-14), rough_Phi) for k in range(8)]
+    nudges = 1e-13 * rng.standard_normal((24, 3))
+    changes = [mismatch(state + 10 * nudge[0], *point * (1 + nudge), rough_Phi) for nudge in nudges]
     return abs(np.linalg.solve(slopes, np.transpose(changes))).max()
 
 

@@ -101,13 +101,13 @@ def test_a_slip_in_the_shown_features_moves_iterate_and_lowers_check(monkeypatch
 
 
 def test_check_sees_a_slip_in_the_solver_that_mpmath_shares(monkeypatch):
-    right = residual.System.update
+    right = residual.Residuals.update
 
     def update(self, names, *arguments):
         values = zip(names, right(self, names, *arguments), strict=True)
         return [value + value / 200_000 * (name == "sigma2") for name, value in values]
 
-    monkeypatch.setattr(residual.System, "update", update)
+    monkeypatch.setattr(residual.Residuals, "update", update)
     assert hs.Model("erf", noise=0.25).solve(**POINT).check() in (5, 6)
 
 
