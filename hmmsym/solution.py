@@ -137,6 +137,7 @@ class Solution(KeepsDigits):
         slip in any digit. Integrals and measured spectra are in floats, and show one in the
         first ten or so, or fewer where the formula cancels. This test is left out at the limits and
         degenerate phases, where one of alpha, lam, V, Q, V_hat, q_hat and u is 0 or infinite.
+        So are the hats of a loss whose kinks change their order with a real label.
 
         Returns an integer for each point: at most 16 for floats, and 0 where the solve failed.
         """

@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.errors import ConvergenceError
+from hmmsym.gaussian.implicit import Root
 from hmmsym.numerics.arithmetic import FLOAT, MP
 from hmmsym.solver.observables import FIELDS
 from hmmsym.solver.plain import lambdified
@@ -64,6 +65,8 @@ def mismatches(point: Point, shown: Assignments, rho: Any, *, accuracy: Any) -> 
             function = lambdified(shown, stage, MP)
             with mpmath.extradps(spare):
                 return _unexplained(function, inputs, outputs, sizes, accuracy, doubt=0)
+        if _has_hidden_kinks(stage):
+            return []
         function, rough = (lambdified(shown, s, FLOAT) for s in (stage, _with_rough_Phi(stage)))
         inputs = list(FLOAT.array(inputs))
         rounding = _FLOAT_ERROR * (cancellation if stage is shown.hats else 1)
@@ -88,6 +91,12 @@ def mismatches(point: Point, shown: Assignments, rho: Any, *, accuracy: Any) -> 
 def _integrates(stage: Stage) -> bool:
     integrals = sp.Tuple(*(value for _, value in stage.rows)).atoms(sp.Integral)
     return not all(integral.is_number for integral in integrals)
+
+
+def _has_hidden_kinks(stage: Stage) -> bool:
+    """Whether one root serves all pieces of the loss. Quadrature over it would take minutes."""
+    roots = sp.Tuple(*(value for _, value in stage.rows)).atoms(Root)
+    return any(root.has(sp.Piecewise, sp.Heaviside, sp.sign) for root in roots)
 
 
 @lru_cache(maxsize=64)

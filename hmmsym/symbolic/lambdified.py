@@ -1,5 +1,6 @@
 """How `sympy.lambdify` prints our own kinds of expression: as calls into `hmmsym.runtime`."""
 
+import re
 from typing import Any
 
 import sympy as sp
@@ -37,7 +38,12 @@ class PythonLambda(sp.Lambda):
         taken = {symbol.name for symbol in self.free_symbols}
         variables = [sp.Dummy(real=True) if v.name in taken else v for v in self.variables]
         body = self.expr.xreplace(dict(zip(self.variables, variables, strict=True)))
-        return f"lambda {', '.join(map(printer._print, variables))}: {printer._print(body)}"
+        code = printer._print(body)
+        for name in ("logical_and", "logical_or"):  # SymPy's code for these does not broadcast
+            if f"{name}.reduce(" in code:
+                reduce = printer._module_format("functools.reduce")
+                code = re.sub(rf"((?:numpy\.)?{name})\.reduce\(", rf"{reduce}(\1, ", code)
+        return f"lambda {', '.join(map(printer._print, variables))}: {code}"
 
     _mpmathcode = _numpycode
 

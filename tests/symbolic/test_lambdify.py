@@ -165,3 +165,9 @@ def test_the_equations_their_definitions_and_the_papers_form():
     for system in (layer, layer.paper_form(), deep):
         for row in (*system, *system.definitions):
             assert_lambdifies(as_symbols(row.rhs), (None, "mpmath"))
+
+
+def test_a_proximal_whose_kinks_move_with_the_label():
+    prox = hs.Model("erf", loss="max(abs(y - x), 2*abs(x))", noise=0.1).channel.prox
+    function = sp.lambdify((s.y, s.omega, s.V), prox)
+    assert function(1.0, np.array([-3, 0.2, 5]), 0.5) == pytest.approx([-2, 1 / 3, 4])
