@@ -10,6 +10,7 @@ from hmmsym.arguments import whole
 from hmmsym.errors import InputError
 from hmmsym.experiments.sizes import floats, seconds
 from hmmsym.features.sampling import Sizes, count, memory
+from hmmsym.threads import exclusive
 
 T = TypeVar("T")
 
@@ -64,7 +65,7 @@ def run(
     # BLAS rounds differently with more threads, so each fit gets one.
     with bar, threadpool_limits(1):
         # The first trial runs alone, so that formulas are compiled before threads share them.
-        found[tasks[0][0]].append(task(*tasks[0]))
+        found[tasks[0][0]].append(exclusive(task)(*tasks[0]))
         bar.update()
         pool = Parallel(workers, backend="threading", return_as="generator")
         results = pool(delayed(task)(*pair) for pair in tasks[1:])

@@ -159,11 +159,13 @@ class Deep(Features):
         for name, value in fields.items():
             object.__setattr__(self, name, value)
 
+    @exclusive
     def __repr__(self) -> str:
         widths = ", ".join(f"{float(width):g} d" for width in self.hidden)
         names = ", ".join(sigma.name for sigma in self.activations)
         return f"Deep({names}; hidden widths {widths})" if widths else f"Deep({names})"
 
+    @exclusive
     def _repr_latex_(self) -> str:
         rows = [
             rf"x_{{{i}}} &= \sigma_{{{i}}}(W_{{{i}}} x_{{{i - 1}}}), & "
