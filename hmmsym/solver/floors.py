@@ -17,6 +17,10 @@ LEAST_STIFFNESS = 2
 HEAVY_PENALTY = 1.5
 """An infinite penalty is solved at one over this. Its corrections are far below rounding."""
 
+KERNEL_ALPHA = 0.7
+"""With no linear part, features in the kernel limit leave the field no spread to integrate over.
+They are solved at this alpha, where its corrections and the rounding of so narrow a law balance."""
+
 ZERO_PENALTY = 5
 """The effective penalty at which the features are read for their limit at zero."""
 

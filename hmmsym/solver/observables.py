@@ -64,10 +64,8 @@ def observables(
     errors["train_loss"] = errors["data_loss"] + (
         at.lam * norm / 2 if phase == Phase.REGULAR else 0
     )
-    m, sigma = (
-        np.where(no_weights, zero, state.m),
-        np.where(no_sigma | no_weights, zero, state.sigma),
-    )
+    no_spread = no_sigma | no_weights | (solver.no_signal & np.asarray(at.alpha == 0, bool))
+    m, sigma = np.where(no_weights, zero, state.m), np.where(no_spread, zero, state.sigma)
     found = errors | {
         "V": np.where(no_V | heavy, zero, state.V),
         "Q": m * m + sigma * sigma,
@@ -110,7 +108,9 @@ def _infinities(
     if phase not in (Phase.REGULAR, Phase.HEAVY):
         found["V"] = found["V"] + infinity
     if phase == Phase.CAPACITY_THRESHOLD or any(limit.escapes for limit in system.channel.limits):
-        for name in ("Q", "M", "q_w", "intercept", "test_mse"):
+        no_field = np.asarray((found["Q"] == 0) & (found["intercept"] == 0), bool)
+        found["test_mse"] = np.where(no_field, ar.number(1), infinity)
+        for name in ("Q", "M", "q_w", "intercept"):
             found[name] = np.where(
                 found[name] == 0, ar.number(0), ar["sign"](found[name]) * infinity
             )

@@ -82,7 +82,9 @@ class Solver:
         self.problem, self.features = problem, problem.features
         # Under an overwhelming penalty w, df is the variance of one feature over w.
         at = np.ones(1), np.full(1, self.features.gamma or 1e-6)
-        variance = _OVERWHELMING * self.features.resolvent(np.full(1, _OVERWHELMING), *at).df[0]
+        seen = self.features.resolvent(np.full(1, _OVERWHELMING), *at)
+        variance = _OVERWHELMING * seen.df[0]
+        self.no_signal = variance > 0 and seen.h[0] == 0  #: the features are noise to the teacher
         self.constant, self.variance = not variance > 0, variance or 1.0
         if self.constant:  # these teach nothing, like features of pure noise with no weight on them
             self.features = RandomLayer(activation("abs"), projection("gaussian"))
@@ -105,6 +107,9 @@ class Solver:
 
     def form(self, phase: int, at: Points, ar: Arithmetic) -> tuple[Residuals, Points]:
         """The system to solve in a phase, and the penalty to solve it at."""
+        if self.no_signal:
+            least = ar.tiny(floors.KERNEL_ALPHA)
+            at = at._replace(alpha=np.where(at.alpha == 0, least, at.alpha))
         if phase == Phase.REGULAR:
             return self.regular, at
         ones = ar.array(np.ones(len(at.lam)))

@@ -11,7 +11,7 @@ from hmmsym.features.base import Features
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.symbols import M, Q, V, V_hat, gamma, kappa1, kappa_star, m_hat, q_hat, u, z
 from hmmsym.theory.channel import Channel
-from hmmsym.theory.theorem import Psi, overlap_equations, potential
+from hmmsym.theory.theorem import Psi, effective_penalty, overlap_equations, potential
 from hmmsym.threads import cached_property, exclusive
 
 # The paper splits each overlap between the signal (s) and the weights themselves (w).
@@ -38,7 +38,7 @@ def _equal(rows: dict[Any, Any]) -> list[sp.Eq]:
 
 def overlap_formulas() -> list[sp.Eq]:
     """The effective penalty, and the overlaps that the hats imply, for any features."""
-    return _equal({u: s.lam / V_hat, **overlap_equations()})
+    return _equal({u: effective_penalty, **overlap_equations()})
 
 
 class System(Sequence[sp.Eq]):
@@ -123,7 +123,7 @@ class Equations(System):
         kappas = _equal({name: layer.pop(name) for name in (kappa1, kappa_star**2)})
         stieltjes = layer.pop(transform)
         to_split = {kappa1: sp.sqrt(gamma * V_hat_s / V_hat), kappa_star: sp.sqrt(V_hat_w / V_hat)}
-        shift = sp.factor(layer.pop(z).xreplace({**to_split, u: s.lam / V_hat}))
+        shift = sp.factor(layer.pop(z).xreplace({**to_split, u: effective_penalty}))
         terms = (potential - s.alpha * Psi).subs(s.lam, u * V_hat)
         terms = terms.xreplace(layer).xreplace(layer).xreplace({transform: g, **totals})
         overlaps = _stationary(_split(terms, hats), shift)
@@ -145,7 +145,9 @@ def _split(terms: sp.Expr, hats: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
     return sp.Add(
         *(
             sp.factor(
-                term.subs(u, s.lam / V_hat).xreplace(weights if term.has(kappa_star) else signal)
+                term.subs(u, effective_penalty).xreplace(
+                    weights if term.has(kappa_star) else signal
+                )
             )
             for term in sp.Add.make_args(sp.expand(terms))
         )

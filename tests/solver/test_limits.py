@@ -209,3 +209,16 @@ def test_a_loss_whose_minimiser_moves_with_the_label_interpolates_that_minimiser
     assert poisson.regime == "minimum norm"
     found, expected = ([s.Q, s.M, s.q_w] for s in (poisson, ridge))
     assert found == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("lam", [0.1, 0])
+@pytest.mark.parametrize(
+    "loss, teacher",
+    [("square", "sign"), ("logistic", "sign(x - 0.5)"), ("hinge", "sign"), ("huber", "linear")],
+)
+def test_a_kernel_with_no_linear_part_still_fits_the_training_set(loss, teacher, lam):
+    model = hs.Model("abs", loss=loss, teacher=teacher)
+    limit, wide = (model.solve(n_over_d=3, p_over_n=p, lam=lam) for p in (np.inf, 1e7))
+    assert limit.Q == 0 and "constant" not in limit.regime
+    for name in ("test_error", "train_error", "train_loss"):
+        assert getattr(limit, name) == pytest.approx(getattr(wide, name), abs=1e-6)
