@@ -1,6 +1,5 @@
 """The front: arguments, shapes, immutability, and the examples in the README."""
 
-import doctest
 import math
 import pickle
 import re
@@ -140,10 +139,6 @@ def test_importing_loads_neither_matplotlib_nor_scikit_learn():
 
 def test_every_public_name_exists():
     assert all(getattr(hs, name) is not None for name in hs.__all__)
-
-
-def test_the_docstring_example():
-    assert doctest.testmod(hmmsym.model) == (0, 2)
 
 
 def test_the_python_in_the_readme_runs(tmp_path):

@@ -17,7 +17,10 @@ CURVE = shlex.split(
 # Read from the vector figure of Gerace et al., good to 5e-5: test error by p/n.
 PUBLISHED = {"0.3": 0.35188, "0.85": 0.27831}
 
-pytestmark = pytest.mark.skipif(not shutil.which("uv"), reason="uv is not on PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("uv"), reason="uv is not on PATH"),
+]
 
 
 def run(*command, cwd):

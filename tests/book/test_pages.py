@@ -17,6 +17,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.slow
+
 SITE = Path(os.environ.get("HMMSYM_BOOK", ROOT / "_build/html"))
 PAGES = re.findall(r"(?:root|file): (\S+)", (ROOT / "_toc.yml").read_text())
 CHAPTERS = [Path(page).name for page in PAGES if "/chapters/" in page]

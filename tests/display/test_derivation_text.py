@@ -1,8 +1,6 @@
 """The sentences of a derivation, and the names that users bring into it."""
 
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -41,8 +39,8 @@ def test_no_sentence_has_bare_mathematics():
             assert not re.search(r"[^ -~–]|[$=^_/]|(?<!')\b[b-zB-Z]\b", words), words
 
 
-@pytest.mark.skipif(shutil.which("pdflatex") is None, reason="pdflatex is not installed")
-def test_typed_names_survive_pdflatex(tmp_path):
+@pytest.mark.slow
+def test_typed_names_survive_pdflatex(pdflatex):
     models = [
         hs.Model("x*(x ≥ 1) + 𝑥²", loss="huber(delta=δ)", teacher="π·x", params={"δ": None}),
         hs.Model("erf(β_1*x) + ϵ*x + é", params={"β_1": None, "ϵ": None, "é": None}),
@@ -53,11 +51,7 @@ def test_typed_names_survive_pdflatex(tmp_path):
     bodies = "".join(steps.latex(standalone=False) for steps in rest)
     document = first.latex().replace(end, bodies + end)
     assert r"\delta" in document and r"\beta_{1}" in document and "Symbol" not in document
-    (tmp_path / "steps.tex").write_text(document, encoding="utf-8")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "steps.tex"]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)
-    log = run.stdout.decode(errors="replace")
-    assert run.returncode == 0 and r"Overfull \hbox" not in log, log[-2000:]
+    assert r"Overfull \hbox" not in pdflatex(document)
 
 
 @pytest.mark.parametrize("name", ["alpha", "λ", "Q", "V0", "ω", "k"])

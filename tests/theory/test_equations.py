@@ -1,7 +1,5 @@
 """The fixed-point system, the paper's form of it, and the derivation as it is shown."""
 
-import shutil
-import subprocess
 from functools import cache
 
 import pytest
@@ -171,16 +169,11 @@ def test_long_formulas_are_broken_and_keep_every_term():
     assert all(step.latex().count(sp.latex(term)) == 2 for term in terms)
 
 
-@pytest.mark.skipif(shutil.which("pdflatex") is None, reason="pdflatex is not installed")
-def test_latex_compiles_and_fits_the_page(tmp_path):
+@pytest.mark.slow
+def test_latex_compiles_and_fits_the_page(pdflatex):
     steps = [step for model in MODELS for step in derivation(*parts(*model))]
     steps.append(Step("100% of κ⋆ & V̂_w", "Since λ → 0⁺, ŷ = x^2 < ∞.", ()))
     form = Equations(*parts(*MODELS[2])).paper_form()
     document = Derivation("Every model", tuple(steps)).latex()
     document = document.replace(r"\end{document}", form.latex() + r"\end{document}")
-    (tmp_path / "steps.tex").write_text(document, encoding="utf-8")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "steps.tex"]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)
-    log = run.stdout.decode(errors="replace")
-    assert run.returncode == 0, log[-2000:]
-    assert r"Overfull \hbox" not in log
+    assert r"Overfull \hbox" not in pdflatex(document)
