@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked, mention
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.parsing.parser import exact
 from hmmsym.symbolic import symbols as s
 
 MAX_POINTS = 10**7
 """Points in one call, counted after broadcasting. A solution of this many takes about 2 GB."""
+
+
+def must_be(name: str, wanted: str, value: Any) -> InputError:
+    """The refusal of a value of the wrong kind."""
+    return InputError(marked(f"`{name}` must be {wanted}, not ") + f"{value!r:.40}")
 
 
 def numbers(name: str, value: Any, arithmetic: Arithmetic = FLOAT) -> np.ndarray:
@@ -25,13 +30,15 @@ def numbers(name: str, value: Any, arithmetic: Arithmetic = FLOAT) -> np.ndarray
         masked = np.ma.empty(0, bool)
     values = np.asarray(masked)
     if values.dtype.kind not in "iufOU" or value is None:
-        raise InputError(f"{name} must be a real number or an array of them, not {value!r:.40}")
+        raise must_be(name, "a real number or an array of them", value)
     if np.ma.is_masked(masked):
-        raise InputError(f"{name} has masked entries; drop them with .compressed(), or fill them")
+        raise InputError(
+            marked(f"`{name}` has masked entries; drop them with .compressed(), or fill them")
+        )
     if not values.size:
-        raise InputError(f"{name} is empty; give at least one value")
+        raise InputError(marked(f"`{name}` is empty; give at least one value"))
     if values.dtype.kind == "f" and np.isnan(values).any():
-        raise InputError(f"{name} holds NaN; give a number at every point")
+        raise InputError(marked(f"`{name}` holds NaN; give a number at every point"))
     if values.dtype.kind in "iuf" and not arithmetic.exact:
         return values.astype(float)
 
@@ -85,23 +92,23 @@ def positive(
     values = points(name, value, arithmetic)
     if not np.all(values >= 0 if zero else values > 0):
         allowed = "zero or positive" if zero else "positive"
-        raise InputError(f"{name} must be {allowed}, not {float(values.min()):g}")
+        raise InputError(marked(f"`{name}` must be {allowed}, not {float(values.min()):g}"))
     if not infinite and np.any(values == np.inf):
-        raise InputError(f"{name} must be finite")
+        raise InputError(marked(f"`{name}` must be finite"))
     return values
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:
     """Read one whole number."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r:.40}")
+        raise must_be(name, f"a whole number of at least {least}", value)
     return int(value)
 
 
 def flag(name: str, value: Any) -> bool:
     """Read True or False."""
     if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be True or False, not {value!r:.40}")
+        raise must_be(name, "True or False", value)
     return bool(value)
 
 
@@ -116,10 +123,11 @@ def require_values(*formulas: sp.Basic) -> None:
     free = sp.Tuple(*formulas).free_symbols - {s.x, s.y}
     if parameters := free - {s.rho, s.Delta}:
         name = min(map(str, parameters))
-        raise InputError(f"{name} has no value; for numbers, give params={{'{name}': ...}}")
+        remedy = mention(f"params={{{name!r}: ...}}")
+        raise InputError(f"{name} has no value; for numbers, give " + remedy, argument="params")
     if free:
         name = "rho" if s.rho in free else "noise"
-        raise InputError(f"{name} has no value; for numbers, give {name}= one")
+        raise InputError(marked(f"`{name}` has no value; for numbers, give `{name}=` one"))
 
 
 def unwrap(values: Array) -> Any:

@@ -1,8 +1,67 @@
 """What the package raises and warns of."""
 
 
+class Message(str):
+    """Text that knows where it mentions arguments. As a string, it spells them as Python does.
+
+    Adding plain text to a message keeps the marks; putting it into an f-string drops them.
+    """
+
+    parts: list[str]  #: text and mentions by turns, with text at both ends
+
+    @classmethod
+    def of(cls, parts: list[str]) -> "Message":
+        message = cls("".join(parts))
+        message.parts = parts
+        return message
+
+    def __add__(self, other: str) -> "Message":
+        first, *rest = parts_of(other)
+        return Message.of([*self.parts[:-1], self.parts[-1] + first, *rest])
+
+    def __radd__(self, other: str) -> "Message":
+        return Message.of([other]) + self
+
+
+def marked(text: str) -> Message:
+    """A message with its arguments in backticks. Add a user's text to it; never put that inside.
+
+    >>> message = "the mean is not zero; " + marked("pass `centre=True`")
+    >>> message, message.parts[1]
+    ('the mean is not zero; pass centre=True', 'centre=True')
+    """
+    return Message.of(text.split("`"))
+
+
+def mention(argument: str) -> Message:
+    """One argument, marked, where its spelling may hold a user's text."""
+    return Message.of(["", argument, ""])
+
+
+def parts_of(text: str) -> list[str]:
+    return text.parts if isinstance(text, Message) else [text]
+
+
+def message_of(error: BaseException) -> str:
+    """What an error or a warning says, with its marks."""
+    return error.args[0] if error.args and isinstance(error.args[0], Message) else str(error)
+
+
 class InputError(ValueError):
-    """An argument cannot be used. The message names the cause and the remedy."""
+    """An argument cannot be used. The message names the cause and the remedy.
+
+    `argument` is the name of the one at fault, or None if it is not a single known one.
+    """
+
+    def __init__(self, *args: object, argument: str | None = None) -> None:
+        super().__init__(*args)
+        before, *mentions = parts_of(message_of(self))
+        opens_with_a_name = mentions and not before and mentions[0].isidentifier()
+        self.argument = argument or (mentions[0] if opens_with_a_name else None)
+
+
+class CannotSplitError(InputError):
+    """The places where a formula stops being smooth could not be found."""
 
 
 class NeedsTeacherError(InputError, AttributeError):

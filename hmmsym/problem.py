@@ -11,7 +11,7 @@ from hmmsym.arguments import require_values
 from hmmsym.definitions import activations, losses, naming, teachers
 from hmmsym.definitions.losses import Loss
 from hmmsym.definitions.teachers import Readout, Teacher
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.features.base import Features
 from hmmsym.features.layer import RandomLayer
 from hmmsym.features.projections import Projection
@@ -106,8 +106,8 @@ def read_problem(
     naming.check_distinct(features.free_symbols | formulas.free_symbols)
     typed = [*given.typed, cost.name, rule.name, activation, loss, teacher, readout]
     if unused := naming.unused(params, typed):
-        hint = f"; give it as {unused}=" if unused in ("rho", "noise") else "; check it"
-        warnings.warn(f"no formula uses the parameter {unused!r}{hint}", stacklevel=3)
+        hint = marked(f"; give it as `{unused}=`") if unused in ("rho", "noise") else "; check it"
+        warnings.warn(f"no formula uses the parameter {unused!r}" + hint, stacklevel=3)
     has_intercept = features.uncentred if intercept is None else intercept
     return Problem(features, cost, rule, prediction, rho, noise, intercept, has_intercept)
 
@@ -136,5 +136,7 @@ def _variance(name: str, value: Any, symbol: sp.Symbol) -> sp.Expr:
     number = exact(value, name)
     if not number.is_finite or number < 0 or (number == 0 and symbol.is_positive):
         least = "positive" if symbol.is_positive else "at least 0"
-        raise InputError(f"{name} is a variance, so it must be finite and {least}, not {value}")
+        raise InputError(
+            marked(f"`{name}` is a variance, so it must be finite and {least}, not ") + str(value)
+        )
     return number

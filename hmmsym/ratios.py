@@ -1,12 +1,13 @@
 """The ratios of n, p and d: any two that are independent fix the rest."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hmmsym.arguments import broadcast, points
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 
 NAMES = ("alpha", "gamma", "n_over_d", "p_over_n", "p_over_d")
@@ -29,6 +30,10 @@ def _divide(top: Array, bottom: Array) -> np.ndarray:
     return np.where(bottom == 0, top * np.inf, top / np.where(bottom == 0, 1, bottom))
 
 
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
 def resolve(
     *, fixed_gamma: float | None = None, arithmetic: Arithmetic = FLOAT, **ratios: Any
 ) -> Ratios:
@@ -40,15 +45,16 @@ def resolve(
         given["gamma"] = points("gamma", fixed_gamma, arithmetic)
     if len(given) != 2 or len({_RECIPROCALS.get(k, k) for k in given}) != 2:
         raise InputError(
-            f"give two independent ratios out of {', '.join(NAMES)} "
-            f"(got {', '.join(given) or 'none'}), such as n_over_d=3 and p_over_n=2"
+            marked(f"give two independent ratios out of {_listed(NAMES)} ")
+            + marked(f"(got {_listed(given) or 'none'}), such as `n_over_d=3` and `p_over_n=2`")
         )
     for name, values in given.items():
         if not np.all(values > 0):
-            raise InputError(f"{name} must be positive, not {float(values.min()):g}")
+            raise InputError(marked(f"`{name}` must be positive, not {float(values.min()):g}"))
         if np.any(values == np.inf) and not (name in _RECIPROCALS and "n_over_d" in given):
             raise InputError(
-                f"{name} must be finite here; for the kernel limit give p_over_n=inf and n_over_d"
+                marked(f"`{name}` must be finite here; ")
+                + marked("for the kernel limit give `p_over_n=inf` and `n_over_d`")
             )
     known = broadcast(given)
     with np.errstate(all="ignore"):
@@ -59,5 +65,7 @@ def resolve(
         known.setdefault("alpha", known["gamma"] * known["n_over_d"])
         known |= {k: _divide(1, known[to]) for k, to in _RECIPROCALS.items() if k not in known}
     if fixed_gamma is not None and np.any(abs(known["gamma"] / fixed_gamma - 1) > 1e-9):
-        raise InputError(f"these features fix gamma = d/p at {fixed_gamma:g}; give alpha alone")
+        raise InputError(
+            marked(f"these features fix gamma = d/p at {fixed_gamma:g}; give `alpha` alone")
+        )
     return Ratios(**{k: np.asarray(v) for k, v in known.items()}, given=tuple(given))

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from hmmsym.analysis.signs import Case, interior, zeros
-from hmmsym.errors import InputError
+from hmmsym.errors import CannotSplitError, InputError
 from hmmsym.symbolic.special import plain
 from hmmsym.symbolic.symbols import y
 
@@ -122,7 +122,7 @@ def _analysis(expr: sp.Expr, var: sp.Symbol) -> tuple[tuple[Piece, ...], tuple[A
         if var != y and any(condition.has(y) for condition in case.conditions):
             raise InputError("the order of its breaks depends on y; write it in terms of y - x")
     except InputError as error:
-        raise InputError(f"cannot split {expr} into smooth pieces: {error}") from None
+        raise CannotSplitError(f"cannot split {expr} into smooth pieces: {error}") from None
     return tuple(done), tuple(case.conditions)
 
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from hmmsym.cli import commands, options
-from hmmsym.errors import ConvergenceError, InputError
+from hmmsym.errors import ConvergenceError, InputError, message_of
 
 __all__ = ["main"]
 
@@ -24,10 +24,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except InputError as error:
-        commands.say(error)
+        commands.say(message_of(error))
         return 2
     except ConvergenceError as error:
-        commands.say(error)
+        commands.say(message_of(error))
         return 1
     except BrokenPipeError:
         _discard_output()
@@ -43,12 +43,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: commands.say(f"warning: {message}")
+            warnings.showwarning = _show_warning
             args = options.parse(argv)
             status: int = getattr(commands, args.command)(args)
             return status
     finally:
         sys.stdout.flush()  # also after --help, so that a failure to write is met here
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    commands.say("warning: " + (message if isinstance(message, str) else message_of(message)))
 
 
 def _discard_output() -> None:

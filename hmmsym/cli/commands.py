@@ -1,6 +1,5 @@
 """The four subcommands. Each returns the exit status."""
 
-import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -11,41 +10,18 @@ import numpy as np
 import hmmsym as hs
 from hmmsym import progress
 from hmmsym.cli import output, values
-from hmmsym.cli.options import RATIOS, flag
-from hmmsym.errors import InputError
+from hmmsym.cli.options import RATIOS, as_option, flag
+from hmmsym.errors import InputError, parts_of
 from hmmsym.solver.conjugates import CONJUGATES
 
 MODEL = ("activation", "loss", "teacher", "rho", "noise", "labels", "readout", "intercept")
 FITTING = ("d", "seeds", "seed", "jobs", "fits_at")
 FITS_AT = 12
 
-_AS_OPTIONS: dict[str, Any] = {
-    r"params=\{'(\w+)': [^}]*\}": r"--param \1=VALUE",
-    r"\bin params\b": "with --param",
-    r"on_failure='mark'": "--keep-failed",
-    r"\b(intercept|centre)=True": r"--\1",
-    r"\bintercept=False": "--no-intercept",
-    r"\b(labels|projection|lam)='(\w+)'": r"--\1 \2",
-    r"\b(leave|lower|use) d\b": r"\1 --d",
-    r"\beach width in hidden\b": "each width in --layer",
-    r"\bn_jobs\b": "--jobs",
-    r"(?<!')\b([np]_over_[nd])=": lambda match: flag(match[1]) + " ",
-    r"(?<!')\b[np]_over_[nd]\b": lambda match: flag(match[0]),
-    r"^(alpha|gamma|lam|rho|noise|digits|seeds?|d)(?= must | is a |: )": r"--\1",
-    r"(?:(?<=out of )|(?<=\(got )|(?<=give ))(alpha|gamma)\b": r"--\1",
-    r"(?<=--alpha, )gamma\b": "--gamma",
-    r"give it as (rho|noise)=": r"give it as --\1",
-    r"; name an axis with x=": "; give a range of different values",
-    r"a matrix or a spectrum$": "or a .npy, .csv, .tsv or .txt file",
-}
-"""How the library's messages name an argument, and how the command's do."""
 
-
-def say(message: object) -> None:
-    """Write one line to standard error, with a remedy for Python put as an option."""
-    line = str(message)
-    for python, option in _AS_OPTIONS.items():
-        line = re.sub(python, option, line)
+def say(message: str) -> None:
+    """Write one line to standard error, with each argument that it mentions put as an option."""
+    line = "".join(as_option(part) if k % 2 else part for k, part in enumerate(parts_of(message)))
     if sys.stderr is not None:  # or print would put the line into the table
         print("hmmsym:", " ".join(line.split()), file=sys.stderr)
 

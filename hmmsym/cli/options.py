@@ -20,6 +20,14 @@ EXAMPLE = (
     "example: hmmsym curve --activation sign --loss logistic --teacher sign --n-over-d 3 "
     "--p-over-n 0.05:5:100 --lam 1e-3 --plot curve.png"
 )
+_SPELLED_OTHERWISE = {
+    "n_jobs": "--jobs",
+    "hidden": "--layer",
+    "intercept=False": "--no-intercept",
+    "on_failure='mark'": "--keep-failed",
+    "name an axis with x=": "give a range of different values",
+    "a matrix or a spectrum": "or a .npy, .csv, .tsv or .txt file",
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,6 +39,18 @@ class Parser(argparse.ArgumentParser):
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def as_option(mention: str) -> str:
+    """Spell an argument that a message mentions, such as ``labels='real'``, as the command does."""
+    name, _, value = mention.partition("=")
+    if mention in _SPELLED_OTHERWISE:
+        return _SPELLED_OTHERWISE[mention]
+    if name == "params":
+        return "--param " + value.split("'")[1] + "=VALUE"
+    if not name.isidentifier():
+        return mention
+    return flag(name) if value in ("", "True") else flag(name) + " " + value.strip("'")
 
 
 def _whole(least: int) -> Callable[[str], int]:

@@ -11,7 +11,7 @@ from hmmsym.analysis.pieces import conditions, pieces
 from hmmsym.analysis.probing import check_integrable, equals
 from hmmsym.analysis.properties import is_affine
 from hmmsym.analysis.signs import strongest
-from hmmsym.errors import ConvergenceError, InputError
+from hmmsym.errors import CannotSplitError, ConvergenceError, InputError
 from hmmsym.gaussian.expectation import average
 from hmmsym.gaussian.terms import tidy
 from hmmsym.parsing.catalogue import Entry, as_functions, resolve
@@ -192,11 +192,12 @@ def _checked(name: str, expr: sp.Expr, variance: sp.Expr) -> Kappas:
         return _derive(expr, variance)
     except ConvergenceError as error:
         raise ConvergenceError(f"activation {quoted(name)}: {error}") from None
+    except CannotSplitError as error:
+        raise InputError(f"activation: {error}", argument="activation") from None
     except InputError as error:
-        if str(error).startswith("cannot split"):
-            raise InputError(f"activation: {error}") from None
         raise InputError(
-            f"the activation {quoted(name)} needs a real and finite E σ², but {error}"
+            f"the activation {quoted(name)} needs a real and finite E σ², but {error}",
+            argument="activation",
         ) from None
 
 

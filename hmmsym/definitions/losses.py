@@ -72,5 +72,5 @@ def loss(
     try:
         for_some_parameters(lambda trial: check_loss(trial, binary, label_range), expr)
     except InputError as refusal:
-        raise InputError(f"the loss {name} {refusal}") from None
+        raise InputError(f"the loss {name} {refusal}", argument="loss") from None
     return Loss(name, expr)

@@ -15,7 +15,7 @@ from hmmsym.analysis.properties import is_nonnegative, is_undefined_somewhere, i
 from hmmsym.analysis.scales import probes
 from hmmsym.definitions.activations import ACTIVATIONS
 from hmmsym.definitions.checks import for_some_parameters
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked, message_of
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.parsing.catalogue import Entry, as_functions, resolve
 from hmmsym.symbolic.symbols import x, y
@@ -101,7 +101,7 @@ def teacher(
     try:
         kind = for_some_parameters(lambda trial: _kind(trial, labels, random), expr)
     except InputError as refusal:
-        raise InputError(f"the teacher {name} {refusal}") from None
+        raise InputError(f"the teacher {name} " + message_of(refusal), argument="teacher") from None
     if kind == "probability":
         expr = 2 * expr.xreplace({y: sp.S.One}) - 1
     if kind != "real" and expr in (1, -1):
@@ -129,7 +129,7 @@ def readout(spec: Any, *, binary: bool, params: Mapping[str, Any] | None = None)
     try:
         for_some_parameters(check, expr)
     except InputError as refusal:
-        raise InputError(f"the readout {name} {refusal}") from None
+        raise InputError(f"the readout {name} {refusal}", argument="readout") from None
     return Readout(name, expr)
 
 
@@ -172,20 +172,21 @@ def _kind(expr: sp.Expr, labels: str | None, random: bool) -> str:
         if _goes_negative(plus, minus):
             raise InputError("gives a probability outside [0, 1]; check its parameters")
         if labels == "real":
-            raise InputError("draws labels +1 and -1; leave out labels='real'")
+            raise InputError(marked("draws labels +1 and -1; leave out `labels='real'`"))
         return "probability"
     _check_defined(expr)
     levels = _levels(expr)
     if labels is None and levels == {0, 1}:
         raise InputError(
-            "takes the values 0 and 1; pass labels='binary' to read them as the classes -1 and "
-            "+1, or labels='real' to regress on them"
+            "takes the values 0 and 1; "
+            + marked("pass `labels='binary'` to read them as the classes -1 and +1, ")
+            + marked("or `labels='real'` to regress on them")
         )
     if labels == "real" or (labels is None and not levels <= {1, -1}):
         return "real"
     if _goes_negative(1 - expr, 1 + expr):
         raise InputError(
             "leaves [-1, 1], so it cannot give binary labels; use a formula such as 'sign(x)' or "
-            "'sigmoid(x)', or pass labels='real'"
+            "'sigmoid(x)', or pass " + marked("`labels='real'`")
         )
     return "mean" if _goes_negative(expr) else "probability"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hmmsym.arguments import flag, whole
+from hmmsym.errors import marked
 from hmmsym.experiments.fitting import function
 from hmmsym.experiments.sizes import BATCH, check, with_inner_widths
 from hmmsym.features.projections import projection
@@ -121,6 +122,6 @@ def draw_projection(
     seed : int or numpy.random.Generator
     """
     kind, d, p = projection(kind), count("d", d), count("p", p)
-    require_memory(f"a {d} x {p} projection", 4 * d * p, "lower d or p")
+    require_memory(f"a {d} x {p} projection", 4 * d * p, marked("lower `d` or `p`"))
     kind.check(d, p)
     return kind.draw(d, p, generator(seed))

@@ -10,7 +10,7 @@ import sympy as sp
 
 from hmmsym.arguments import flag, numbers, require_values
 from hmmsym.definitions import losses
-from hmmsym.errors import ConvergenceError, InputError
+from hmmsym.errors import ConvergenceError, InputError, marked
 from hmmsym.experiments import shapes
 from hmmsym.experiments.designs import Design, Tall, Wide, from_features
 from hmmsym.experiments.minimise import minimise, overlapping
@@ -72,7 +72,7 @@ def fit(
     X, y = labelled(X, y)
     penalty = penalties(lam)
     if penalty.ndim:
-        raise InputError("lam must be one number here; call fit once for each value")
+        raise InputError(marked("`lam` must be one number here; call fit once for each value"))
     if not isinstance(loss, losses.Loss):
         span = y.min(), y.max()
         loss = losses.loss(loss, params=params, binary=shapes.is_binary(y), label_range=span)
@@ -109,10 +109,12 @@ def labelled(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
 def penalties(lam: Any) -> np.ndarray:
     """Read one or more values of lam."""
     if isinstance(lam, str) and lam.strip().lower() == "optimal":
-        raise InputError("a fit needs a number for lam; pass solve(..., lam='optimal').lam")
+        raise InputError(
+            "a fit needs a number for lam; pass solve(..., lam='optimal').lam", argument="lam"
+        )
     values = numbers("lam", lam)
     if not np.all((values >= 0) & np.isfinite(values)):
-        raise InputError("lam must be finite and not negative in a fit")
+        raise InputError(marked("`lam` must be finite and not negative in a fit"))
     return values
 
 

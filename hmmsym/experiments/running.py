@@ -7,7 +7,7 @@ import numpy as np
 
 from hmmsym import progress as bars
 from hmmsym.arguments import whole
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.experiments.sizes import floats, seconds
 from hmmsym.features.sampling import Sizes, count, memory
 from hmmsym.threads import exclusive
@@ -33,7 +33,9 @@ def count_seeds(seeds: Any, points: int = 1, least: int = 1) -> int:
 def _check_workers(n_jobs: Any) -> None:
     number = isinstance(n_jobs, int | np.integer) and not isinstance(n_jobs, bool)
     if n_jobs is not None and not (number and 0 < abs(n_jobs) <= MAX_WORKERS):
-        raise InputError(f"n_jobs must be from 1 to {MAX_WORKERS} workers, or -1 for all cores")
+        raise InputError(
+            marked(f"`n_jobs` must be from 1 to {MAX_WORKERS} workers, or -1 for all cores")
+        )
 
 
 def run(

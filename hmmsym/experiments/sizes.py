@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.features.base import Features
 from hmmsym.features.sampling import DISTORTION, Sizes, require_memory
 
@@ -29,7 +29,9 @@ def seconds(sizes: Sizes) -> float:
 
 def check(features: Features, sizes: Sizes) -> Sizes:
     """Refuse sizes that do not suit the features or the machine."""
-    require_memory(f"a fit at {sizes}", floats(sizes), "lower d or narrow the range of ratios")
+    require_memory(
+        f"a fit at {sizes}", floats(sizes), marked("lower `d` or narrow the range of ratios")
+    )
     features.check_sizes(sizes)
     return sizes
 
@@ -61,7 +63,9 @@ def choose(features: Features, *, n_over_d: float, p_over_d: float, d: int | Non
         nearby = range(near, near + min(near // 4, 100) + 1)
         d = min(nearby, key=lambda d: max(distortion(d), _NEGLIGIBLE))
     if distortion(d) > DISTORTION:
-        remedy = f"use d >= {np.ceil(1 / DISTORTION / wanted.min()):.0f}, or leave d out"
+        remedy = marked(
+            f"use `d` >= {np.ceil(1 / DISTORTION / wanted.min()):.0f}, or leave `d` out"
+        )
         raise InputError(
             f"rounding to {sizes(d)} changes a ratio by {distortion(d):.1%}; "
             + ("choose alpha so that alpha * p is a whole number" if features.shape else remedy)

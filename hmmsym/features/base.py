@@ -11,7 +11,12 @@ import sympy as sp
 from hmmsym.analysis.properties import is_odd
 from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.definitions.losses import Loss
-from hmmsym.errors import InputError, NeedsTeacherError, UndeterminedInterceptWarning
+from hmmsym.errors import (
+    InputError,
+    NeedsTeacherError,
+    UndeterminedInterceptWarning,
+    marked,
+)
 from hmmsym.features.projections import Projection
 from hmmsym.features.resolvent import Resolvent
 from hmmsym.features.sampling import Request, Sampler, Sizes
@@ -119,7 +124,10 @@ class Features(ABC):
             warnings.warn(
                 "this activation has mean zero but is not odd, and the labels are not symmetric: "
                 "its units' small means then act as a partial intercept, which the theorem leaves "
-                "out; pass intercept=True to fit one, or intercept=False to centre every unit",
+                "out; "
+                + marked(
+                    "pass `intercept=True` to fit one, or `intercept=False` to centre every unit"
+                ),
                 UndeterminedInterceptWarning,
                 stacklevel=stacklevel + 1,
             )

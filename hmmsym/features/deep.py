@@ -13,7 +13,7 @@ from mpmath.libmp import prec_to_dps
 from hmmsym import progress
 from hmmsym.arguments import flag
 from hmmsym.definitions.activations import Activation, Kappas, activation, kappas
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.features.base import Features, StepParts, bends, equal, require_variance
 from hmmsym.features.network import Network
 from hmmsym.features.projections import PROJECTIONS
@@ -83,7 +83,8 @@ def _layers(
             if numbers.k0 != 0 and not centre:
                 raise InputError(
                     f"layer {depth} ({sigma.name}) has a mean that is not zero, which the "
-                    "recursion does not cover in an inner layer; pass centre=True to remove it"
+                    "recursion does not cover in an inner layer; "
+                    + marked("pass `centre=True` to remove it")
                 )
             if numbers.k1 == 0 and numbers.k_star_squared == 0:
                 raise InputError(f"layer {depth} ({sigma.name}) is constant; remove it")
@@ -149,7 +150,9 @@ class Deep(Features):
                 "layer but the last, whose width is p"
             )
         if not all(width.is_positive and width.is_finite for width in widths):
-            raise InputError("each width in hidden must be positive and finite")
+            raise InputError(
+                marked("each width in `hidden` must be positive and finite"), argument="hidden"
+            )
         layers = _layers(specs, flag("centre", centre), params)
         sigmas, numbers, variances = zip(*layers, strict=True)
         self._set(activations=sigmas, layer_kappas=numbers, variances=variances)

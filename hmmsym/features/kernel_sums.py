@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.analysis.probing import frozen, hazards, regular_pieces
-from hmmsym.errors import ConvergenceError
+from hmmsym.errors import ConvergenceError, marked
 from hmmsym.gaussian.expectation import average
 from hmmsym.gaussian.integral import features
 from hmmsym.numerics.arithmetic import FLOAT
@@ -113,7 +113,9 @@ class KernelSums:
             if np.all(abs(fine - coarse) <= _MEAN_TOLERANCE * abs(terms).sum(axis=1).max()):
                 return fine
             coarse = fine
-        raise ConvergenceError(f"the mean of {self.name} did not converge; use equivalent=True")
+        raise ConvergenceError(
+            f"the mean of {self.name} did not converge; " + marked("use `equivalent=True`")
+        )
 
     def __call__(self, r: Any) -> Any:
         result, left, squares = np.empty(r.shape), np.ones(r.shape, bool), self._series

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.threads import cached_property
 
 _ROUNDING = 1e-14  # of the largest eigenvalue, below which an eigenvalue is zero
@@ -77,7 +77,7 @@ class Moments:
             return False
         raise InputError(
             "the features' mean is too large to ignore and too small to act as a free intercept; "
-            "pass intercept=True to fit one, or intercept=False to centre them"
+            + marked("pass `intercept=True` to fit one, or `intercept=False` to centre them")
         )
 
 

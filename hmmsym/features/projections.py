@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.features import matrices
 from hmmsym.features.sampling import DISTORTION
 from hmmsym.features.spectra import Empirical, MarchenkoPastur, Orthogonal, Spectrum
@@ -63,7 +63,8 @@ class Hadamard(Projection):
         if p and max(d, p).bit_count() != 1:
             raise InputError(
                 f"a Hadamard projection needs the larger of d and p to be a power of two, but "
-                f"d = {d} and p = {p}; leave d out to have it chosen, or use projection='fourier'"
+                f"d = {d} and p = {p}; "
+                + marked("leave `d` out to have it chosen, or use `projection='fourier'`")
             )
 
 
@@ -84,7 +85,9 @@ class GivenSpectrum(Projection):
 
     def check(self, d: int, p: int) -> None:
         if not p:
-            raise InputError("kernel fits need a named projection; give a finite p_over_n")
+            raise InputError(
+                marked("kernel fits need a named projection; give a finite `p_over_n`")
+            )
         given, values = self.spectrum.eigenvalues, self._quantiles(d)
         if np.count_nonzero(values) > p + 1:
             raise InputError(
@@ -147,7 +150,8 @@ def projection(spec: Any) -> Projection:
             hint = f" (did you mean {near[0]}?)" if near else ""
             raise InputError(
                 f"unknown projection {spec!r}{hint}; use {', '.join(PROJECTIONS)}, "
-                "a matrix or a spectrum"
+                + marked("`a matrix or a spectrum`"),
+                argument="projection",
             )
         return PROJECTIONS[name]
     try:

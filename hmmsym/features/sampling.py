@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmmsym.arguments import whole
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 
 MAX_SIZE = 10**9
 """The most samples, features or dimensions: one vector of them takes 8 GB."""
@@ -22,7 +22,7 @@ DISTORTION = 0.02
 def count(name: str, value: Any, least: int = 1, most: int = MAX_SIZE) -> int:
     """Read a whole number that decides how much is drawn."""
     if whole(name, value, least) > most:
-        raise InputError(f"{name} must be at most {most:,}; lower it")
+        raise InputError(marked(f"`{name}` must be at most {most:,}; lower it"))
     return int(value)
 
 
@@ -41,7 +41,7 @@ def require_memory(what: str, floats: float, remedy: str) -> None:
     if 8 * floats > memory():
         raise InputError(
             f"{what} needs about {8 * floats / 1e9:.3g} GB of memory, and there are "
-            f"{memory() / 1e9:.3g}; {remedy}"
+            f"{memory() / 1e9:.3g}; " + remedy
         )
 
 
@@ -95,4 +95,6 @@ class Sampler(ABC):
 
     def kernel(self, X: np.ndarray, others: np.ndarray) -> np.ndarray:
         """x.x'/p as p -> inf, between each row of `X` and each of `others`."""
-        raise InputError("these features have no kernel to fit with; give a finite p_over_n")
+        raise InputError(
+            marked("these features have no kernel to fit with; give a finite `p_over_n`")
+        )

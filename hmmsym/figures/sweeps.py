@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.figures.style import LABELS, SYMBOLS
 
 Array = NDArray[np.float64]
@@ -35,7 +35,9 @@ def swept(result: Any, axis: int) -> str:
     fields = {name: field(result, name) for name in (*result.given, "lam")}
     varying = [name for name, values in fields.items() if not constant(values, axis)]
     if not varying:
-        raise InputError("no ratio or penalty varies in this result; name an axis with x=")
+        raise InputError(
+            marked("no ratio or penalty varies in this result; `name an axis with x=`")
+        )
     alone = [name for name in varying if fields[name].ndim == 1 or constant(fields[name], 1 - axis)]
     return (alone or varying)[0]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, message_of
 from hmmsym.parsing.grammar import normalise
 from hmmsym.parsing.parser import Params, parameters, parse, quoted
 from hmmsym.parsing.vocabulary import (
@@ -142,10 +142,11 @@ def resolve(
                 raise InputError(
                     f"unknown {kind} {quoted(word)}{suggestion(word, catalogue)}; choose from "
                     f"{', '.join(catalogue)}, or give a formula in "
-                    + " and ".join(v.name for v in variables)
+                    + " and ".join(v.name for v in variables),
+                    argument=kind,
                 )
     try:
         expr = parse(spec, variables=variables, params=params, functions=functions)
     except InputError as error:
-        raise InputError(f"{kind}: {error}") from None
+        raise InputError(f"{kind}: " + message_of(error), argument=kind) from None
     return (" ".join(spec.split()) if isinstance(spec, str) else str(expr)), expr

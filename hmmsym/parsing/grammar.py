@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.parsing.vocabulary import (
     MAX_DECADES,
     MAX_DEPTH,
@@ -307,5 +307,5 @@ class Reader:
         variables = " and ".join(v for v in "xy" if v in self.values)
         if not variables:
             return InputError(f"unknown name {word!r}; write a number such as 0.5, 1/3 or 1e-3")
-        remedy = "" if word == "y" else f", or declare it with params={{{word!r}: value}}"
-        return InputError(f"unknown symbol {word!r}{hint}; write it in {variables}{remedy}")
+        remedy = "" if word == "y" else marked(f", or declare it with `params={{{word!r}: value}}`")
+        return InputError(f"unknown symbol {word!r}{hint}; write it in {variables}" + remedy)

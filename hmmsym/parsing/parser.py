@@ -10,7 +10,7 @@ import mpmath
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, mention, message_of
 from hmmsym.parsing.grammar import Reader, normalise
 from hmmsym.parsing.vocabulary import (
     CONSTANTS,
@@ -44,7 +44,7 @@ def _read(text: str, values: Mapping[str, sp.Expr], functions: Mapping[str, Call
             raise InputError(f"it is too long: the limit is {MAX_LENGTH} characters")
         return _remembered(text, tuple(values.items()), tuple(functions.items()))
     except InputError as error:
-        raise InputError(f"cannot read {quoted(text)}: {error}") from None
+        raise InputError(f"cannot read {quoted(text)}: " + message_of(error)) from None
     except (TypeError, ValueError, ArithmeticError, RecursionError) as error:
         # SymPy's own refusals, as of a comparison between values that are not real.
         raise InputError(f"cannot read {quoted(text)}: a value is not a real number") from error
@@ -85,14 +85,14 @@ def exact(value: Any, name: str) -> sp.Expr:
         try:
             return parse_number(value)
         except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+            raise InputError(mention(name) + ": " + message_of(error)) from None
     elif isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
         decimal = Decimal(_decimal(value))
         if decimal.is_infinite():
             return sp.oo if decimal > 0 else -sp.oo
         if not decimal.is_nan():
             return sp.Rational(*decimal.as_integer_ratio())
-    raise InputError(f"{name} must be a real number, not {quoted(value)}")
+    raise InputError(mention(name) + f" must be a real number, not {quoted(value)}")
 
 
 def _rationalised(expr: sp.Expr) -> sp.Expr:
@@ -113,7 +113,9 @@ def parameters(params: Params) -> dict[str, sp.Expr]:
     if params is None:
         return {}
     if not isinstance(params, Mapping):
-        raise InputError(f"params must be a dict such as {{'a': 2}}, not {quoted(params)}")
+        raise InputError(
+            f"params must be a dict such as {{'a': 2}}, not {quoted(params)}", argument="params"
+        )
     values = {}
     for key, value in params.items():
         name = normalise(str(key))

@@ -9,8 +9,13 @@ import numpy as np
 
 from hmmsym import progress as bars
 from hmmsym import ratios
-from hmmsym.arguments import broadcast, points
-from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWarning
+from hmmsym.arguments import broadcast, must_be, points
+from hmmsym.errors import (
+    ConvergenceError,
+    InputError,
+    UndeterminedInterceptWarning,
+    marked,
+)
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
 from hmmsym.pickling import copied
 from hmmsym.problem import Problem
@@ -32,7 +37,9 @@ def read_point(
     found = ratios.resolve(fixed_gamma=problem.features.gamma, arithmetic=ar, **given)
     penalty = points("lam", lam, ar)
     if not np.all(penalty >= 0):
-        raise InputError(f"lam must be positive, 0 or 'optimal', not {float(penalty.min()):g}")
+        raise InputError(
+            marked(f"`lam` must be positive, 0 or 'optimal', not {float(penalty.min()):g}")
+        )
     arrays = broadcast({k: getattr(found, k) for k in ratios.NAMES} | {"lam": penalty})
     return arrays, found.given
 
@@ -48,9 +55,9 @@ def _is_optimal(lam: Any) -> bool:
 def _check_options(digits: Any, on_failure: Any, progress: Any) -> None:
     whole = isinstance(digits, Integral) and not isinstance(digits, bool)
     if digits is not None and not (whole and 1 <= digits <= MAX_DIGITS):
-        raise InputError(f"digits must be a whole number from 1 to {MAX_DIGITS}, not {digits!r}")
+        raise must_be("digits", f"a whole number from 1 to {MAX_DIGITS}", digits)
     if on_failure not in ("raise", "mark"):
-        raise InputError(f"on_failure must be 'raise' or 'mark', not {on_failure!r}")
+        raise must_be("on_failure", "'raise' or 'mark'", on_failure)
     bars.check(progress)
 
 
@@ -95,7 +102,7 @@ def solve(
     _check_options(digits, on_failure, progress)
     optimal = _is_optimal(lam)
     if isinstance(lam, str) and not optimal and lam.strip().isalpha() and lam.strip() != "inf":
-        raise InputError(f"lam must be a number or 'optimal', not {lam!r}")
+        raise must_be("lam", "a number or 'optimal'", lam)
     lopsided = problem.intercept is None and not solver.regular.channel.symmetric
     if lopsided and not problem.has_intercept:
         problem.features.warn_of_uneven_means(stacklevel=3)
@@ -128,18 +135,19 @@ def solve(
                 if obstacle := solver.obstacle(at.lam[failed[0]]):
                     cause = f": {obstacle}"
                 place = _place(columns, names, failed[0], optimal)
-                remedy = "; on_failure='mark' keeps the other points" * (count > 1)
+                remedy = marked("; `on_failure='mark'` keeps the other points" * (count > 1))
                 raise ConvergenceError(
-                    f"no confirmed solution at {place} for {problem}{cause}{remedy}"
+                    "no confirmed solution at " + place + f" for {problem}{cause}" + remedy
                 )
             advance(len(here.lam))
     flat = [k for k, regime in enumerate(columns["regime"]) if UNDETERMINED in regime]
     if flat:
         warnings.warn(
-            f"the objective is flat in the intercept at {_place(columns, names, flat[0], False)}"
+            "the objective is flat in the intercept at "
+            + _place(columns, names, flat[0], False)
             + f" and {len(flat) - 1} more" * (len(flat) > 1)
-            + ", so real fits will drift away from this prediction; lower lam, or pass "
-            "intercept=False",
+            + ", so real fits will drift away from this prediction; "
+            + marked("lower `lam`, or pass `intercept=False`"),
             UndeterminedInterceptWarning,
             stacklevel=3,
         )
@@ -153,4 +161,5 @@ def solve(
 
 def _place(columns: Columns, names: tuple[str, ...], k: int, optimal: bool) -> str:
     lam = "'optimal'" if optimal else f"{float(columns['lam'][k]):.10g}"
-    return ", ".join([*(f"{name}={float(columns[name][k]):.10g}" for name in names), f"lam={lam}"])
+    given = ", ".join(f"`{name}={float(columns[name][k]):.10g}`" for name in names)
+    return marked(f"{given}, `lam={lam}`")
