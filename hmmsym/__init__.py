@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from hmmsym.definitions.activations import kappas
 from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWarning
-from hmmsym.features.deep import Deep
-from hmmsym.features.measured import Measured
+from hmmsym.features.deep.layers import Deep
+from hmmsym.features.measured.covariances import Measured
 from hmmsym.model import Model
 from hmmsym.released import keep_old_numbers, keep_old_paths
 from hmmsym.solution import Solution

@@ -12,8 +12,8 @@ from hmmsym.definitions.activations import Kappas
 from hmmsym.display.steps import Derivation
 from hmmsym.errors import InputError
 from hmmsym.export.python import to_python
-from hmmsym.features import projections
 from hmmsym.features.base import Features
+from hmmsym.features.layer import projections
 from hmmsym.parsing.parser import exact
 from hmmsym.pickling import KeepsDigits, exactly
 from hmmsym.problem import Problem, read_problem

@@ -13,8 +13,8 @@ from hmmsym.definitions.losses import Loss
 from hmmsym.definitions.teachers import Readout, Teacher
 from hmmsym.errors import InputError, marked
 from hmmsym.features.base import Features
-from hmmsym.features.layer import RandomLayer
-from hmmsym.features.projections import Projection
+from hmmsym.features.layer.projections import Projection
+from hmmsym.features.layer.random_layer import RandomLayer
 from hmmsym.parsing.parser import Params, exact
 from hmmsym.symbolic import symbols as s
 from hmmsym.threads import exclusive

@@ -8,8 +8,9 @@ from typing import Any
 
 import mpmath
 
-from hmmsym.features import measured, projections
-from hmmsym.features.moments import Moments
+from hmmsym.features.layer import projections
+from hmmsym.features.measured import covariances as measured
+from hmmsym.features.measured.moments import Moments
 
 MOVED = {
     "hmmsym.numeric.iteration": "hmmsym.solver.plain",
@@ -18,8 +19,8 @@ MOVED = {
     "hmmsym.symbolic.steps": "hmmsym.display.steps",
     "hmmsym.symbolic.truncated": "hmmsym.gaussian.truncated",
     "hmmsym.theory.activations": "hmmsym.definitions.activations",
-    "hmmsym.theory.deep": "hmmsym.features.deep",
-    "hmmsym.theory.features": "hmmsym.features.layer",
+    "hmmsym.theory.deep": "hmmsym.features.deep.layers",
+    "hmmsym.theory.features": "hmmsym.features.layer.random_layer",
     "hmmsym.theory.losses": "hmmsym.definitions.losses",
     "hmmsym.theory.teachers": "hmmsym.definitions.teachers",
 }

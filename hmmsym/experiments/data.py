@@ -10,7 +10,7 @@ from hmmsym.arguments import flag, whole
 from hmmsym.errors import marked
 from hmmsym.experiments.fitting import function
 from hmmsym.experiments.sizes import BATCH, check, with_inner_widths
-from hmmsym.features.projections import projection
+from hmmsym.features.layer.projections import projection
 from hmmsym.features.sampling import Batch, Request, Sizes, count, require_memory
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.problem import Problem, problem_of

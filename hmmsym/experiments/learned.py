@@ -14,7 +14,7 @@ from hmmsym.experiments.data import draw_labels, generator
 from hmmsym.experiments.fitting import function, rows
 from hmmsym.experiments.running import MAX_FITS
 from hmmsym.experiments.sizes import check
-from hmmsym.features.measured import Measured
+from hmmsym.features.measured.covariances import Measured
 from hmmsym.features.sampling import Request, Sizes, count
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.problem import problem_of

@@ -17,7 +17,7 @@ from hmmsym.errors import (
     UndeterminedInterceptWarning,
     marked,
 )
-from hmmsym.features.projections import Projection
+from hmmsym.features.layer.projections import Projection
 from hmmsym.features.resolvent import Resolvent
 from hmmsym.features.sampling import Request, Sampler, Sizes
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
@@ -66,8 +66,8 @@ class Features(ABC):
         """Refuse a loss or a rho that these features cannot go with."""
 
     def with_intercept(self, intercept: bool | None) -> "Features":
-        """The features as a model with this `intercept` sees them."""
-        return self.centred() if intercept is False and self.uncentred else self
+        """The features as a model with this `intercept` sees them: False removes their mean."""
+        return self
 
     def single_layer(self, what: str) -> tuple[Activation, Projection]:
         """The activation and the projection, for a result that holds for one random layer."""
@@ -131,10 +131,6 @@ class Features(ABC):
                 UndeterminedInterceptWarning,
                 stacklevel=stacklevel + 1,
             )
-
-    def centred(self) -> "Features":
-        """The same features with their mean removed. Only `uncentred` ones are asked."""
-        raise NotImplementedError
 
     @abstractmethod
     def steps(self) -> list[StepParts]:

@@ -1,7 +1,7 @@
 """What every kind of features needs in order to give samples: sizes, their limits, a sampler."""
 
 import os
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,8 +68,10 @@ class Request:
     centred: bool = False  #: whether every unit is to lose its own mean
     equivalent: bool = False  #: whether to draw the Gaussian equivalent of the features
 
-    def teacher(self) -> np.ndarray:
-        """Draw theta0/sqrt(d), uniform on the sphere of radius sqrt(rho)."""
+    def teacher(self, direction: np.ndarray | None = None) -> np.ndarray:
+        """theta0/sqrt(d), of length sqrt(rho), along this unit vector or else a random one."""
+        if direction is not None:
+            return direction * np.sqrt(self.rho)
         theta = self.rng.standard_normal(self.sizes.d)
         return theta * np.sqrt(self.rho) / np.linalg.norm(theta)
 
@@ -82,16 +84,14 @@ class Batch(NamedTuple):
     y: Any = None
 
 
-class Sampler(ABC):
+@dataclass(eq=False)
+class Sampler:
     """One draw of the teacher and the feature map, from which samples are taken."""
 
+    sample: Callable[[int], Batch]  #: n samples that have not been seen
     mean: np.ndarray | float = 0.0  #: of each feature
-    omits_mean = False  #: if True, a fit must add the intercept that the features' mean would give
-    remaining = np.inf  #: how many more samples there are
-
-    @abstractmethod
-    def sample(self, n: int) -> Batch:
-        """n samples that have not been seen."""
+    omits_mean: bool = False  #: if so, a fit must add the intercept that the mean would give
+    remaining: float = np.inf  #: how many samples there are beyond the training set
 
     def kernel(self, X: np.ndarray, others: np.ndarray) -> np.ndarray:
         """x.x'/p as p -> inf, between each row of `X` and each of `others`."""

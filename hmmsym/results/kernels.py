@@ -4,7 +4,7 @@ from typing import Any
 
 from hmmsym.definitions import activations
 from hmmsym.errors import InputError
-from hmmsym.features.kernel import Kernel, r
+from hmmsym.features.kernel.formula import Kernel, r
 from hmmsym.parsing.parser import Params
 from hmmsym.threads import exclusive
 

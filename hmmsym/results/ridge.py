@@ -11,8 +11,8 @@ from hmmsym.arguments import broadcast, positive, unwrap
 from hmmsym.definitions.activations import activation
 from hmmsym.definitions.losses import loss
 from hmmsym.display.steps import Derivation, Step
-from hmmsym.features.layer import RandomLayer
-from hmmsym.features.projections import projection
+from hmmsym.features.layer.projections import projection
+from hmmsym.features.layer.random_layer import RandomLayer
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.numerics.quadratic import positive_root
 from hmmsym.symbolic import symbols as s

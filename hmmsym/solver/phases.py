@@ -13,8 +13,8 @@ import numpy as np
 
 from hmmsym.definitions.activations import activation
 from hmmsym.errors import InputError
-from hmmsym.features.layer import RandomLayer
-from hmmsym.features.projections import projection
+from hmmsym.features.layer.projections import projection
+from hmmsym.features.layer.random_layer import RandomLayer
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic
 from hmmsym.problem import Problem
 from hmmsym.solver import floors, newton

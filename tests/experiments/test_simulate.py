@@ -10,7 +10,7 @@ from hmmsym import experiments
 from hmmsym.definitions.losses import LOSSES
 from hmmsym.definitions.teachers import TEACHERS
 from hmmsym.experiments.simulate import plan
-from hmmsym.features.projections import PROJECTIONS
+from hmmsym.features.layer.projections import PROJECTIONS
 from hmmsym.problem import problem_of
 from tests.fits import FIELDS, agree
 

@@ -6,7 +6,7 @@ import numpy as np
 import sympy as sp
 
 import hmmsym as hs
-from hmmsym.features import stack
+from hmmsym.features.deep import stack
 from hmmsym.features.resolvent import Resolvent
 from hmmsym.gaussian.implicit import Root
 from hmmsym.numerics.arithmetic import Arithmetic

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import hmmsym as hs
-from hmmsym.features import deep
 from hmmsym.features.base import VARIANCES
+from hmmsym.features.deep import layers as deep
 from hmmsym.gaussian import integral
 
 POINT = {"alpha": 2, "gamma": 0.5}

@@ -6,7 +6,7 @@ import sympy as sp
 
 import hmmsym as hs
 from hmmsym.features.base import Features, equal
-from hmmsym.features.kernel_sums import kernel_sums
+from hmmsym.features.kernel.sums import kernel_sums
 from hmmsym.features.resolvent import one_eigenvalue, shrinkage
 from hmmsym.features.sampling import Batch, Sampler
 from hmmsym.symbolic import symbols as s

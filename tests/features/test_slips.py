@@ -4,7 +4,12 @@ import pytest
 import sympy as sp
 
 import hmmsym as hs
-from hmmsym.features import deep, layer, measured, recursion, resolvent, spectra, stack
+from hmmsym.features import resolvent
+from hmmsym.features.deep import layers as deep
+from hmmsym.features.deep import stack
+from hmmsym.features.layer import random_layer as layer
+from hmmsym.features.layer import recursion, spectra
+from hmmsym.features.measured import covariances as measured
 from hmmsym.symbolic import symbols as s
 from tests.features.symbolic import CASES, differences
 

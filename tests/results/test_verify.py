@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hmmsym as hs
-from hmmsym.features import layer as features
+from hmmsym.features.layer import random_layer as features
 from hmmsym.results import mei_montanari, rademacher, verify
 from hmmsym.results.report import Check
 

@@ -10,8 +10,8 @@ from hmmsym.definitions.losses import loss
 from hmmsym.definitions.teachers import readout, teacher
 from hmmsym.display.steps import Derivation, Step
 from hmmsym.errors import InputError
-from hmmsym.features.layer import RandomLayer
-from hmmsym.features.projections import projection
+from hmmsym.features.layer.projections import projection
+from hmmsym.features.layer.random_layer import RandomLayer
 from hmmsym.model import Model
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.symbols import M, Q, V, gamma, lam, q_w, rho, u, z

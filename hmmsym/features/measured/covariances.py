@@ -1,7 +1,9 @@
 """Features known through their measured covariances (Loureiro et al.)."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,15 @@ import sympy as sp
 from hmmsym.arguments import positive, whole
 from hmmsym.definitions.losses import Loss
 from hmmsym.errors import InputError
-from hmmsym.features import samples as reading
 from hmmsym.features.base import Features, StepParts, equal, require_variance
-from hmmsym.features.moments import Moments, measure
+from hmmsym.features.measured import reading
+from hmmsym.features.measured.moments import Moments, blocks, measure
+from hmmsym.features.measured.reading import FeatureMap, real_array
 from hmmsym.features.resolvent import Resolvent, shrinkage, spectral_sum
-from hmmsym.features.samples import FeatureMap, real_array
-from hmmsym.features.sampling import Request, Sampler, Sizes, count, require_memory
-from hmmsym.features.sources import FreshLatents, GaussianFeatures, ShuffledRows
+from hmmsym.features.sampling import Batch, Request, Sampler, Sizes, count, require_memory
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.parsing.parser import exact
+from hmmsym.progress import bar
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic import symbols as s
 from hmmsym.threads import cached_property
@@ -100,14 +102,14 @@ class Measured(Features):
         _check_count(*rows.shape)
         if y is not None:
             targets, classes = reading.read_labels(reading.column("y", y, X), labels)
-            moments = measure(reading.blocks(rows, targets))
+            moments = measure(blocks(rows, targets))
             return LabelledSamples(moments, None, rows=rows, targets=targets, classes=classes)
         nu = real_array("field", reading.column("field", field, X), 1)
         if labels is not None:
             raise InputError("labels describes y; with field, give it to the model")
         if len(np.unique(nu)) < 3 or abs(nu.mean()) > nu.std() * (0.1 + 5 / np.sqrt(len(nu))):
             raise InputError("field must be Gaussian with mean zero; pass labels as y")
-        return Samples(measure(reading.blocks(rows, nu)), None, rows=rows, targets=nu)
+        return Samples(measure(blocks(rows, nu)), None, rows=rows, targets=nu)
 
     @classmethod
     def from_function(
@@ -149,9 +151,16 @@ class Measured(Features):
         _check_count(samples, p)
         require_memory(f"the covariance of {p} features with d = {d}", 4 * p * d, "lower d")
         require_memory(f"a batch of {batch}", 4 * batch * (p + d), "lower batch")
-        options: dict[str, Any] = {"batch": batch, "seed": seed, "progress": progress}
-        drawn = reading.draws(features, d=d, direction=direction, samples=samples, **options)
-        return Mapped(measure(drawn), d, function=features, direction=direction)
+
+        def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            rng = np.random.default_rng(seed)
+            with bar(samples, "sample", progress) as shown:
+                for start in range(0, samples, batch):
+                    c = rng.standard_normal((min(batch, samples - start), d))
+                    yield features(c), c if direction is None else c @ direction[:, None]
+                    shown.update(len(c))
+
+        return Mapped(measure(batches()), d, function=features, direction=direction)
 
     def __repr__(self) -> str:
         source = f" on {self.moments.samples} samples" if self.moments.samples < np.inf else ""
@@ -232,7 +241,16 @@ class Measured(Features):
             raise InputError(f"these features have {fixed}; leave the sizes out")
 
     def sampler(self, request: Request) -> Sampler:
-        return GaussianFeatures(request, *self._spectrum)
+        """Gaussian features with this spectrum, in the basis of their eigenvectors."""
+        values, shares, unseen = self._spectrum
+        theta = np.sqrt(request.rho * np.append(shares, unseen))
+
+        def sample(n: int) -> Batch:
+            latent, X = request.rng.standard_normal((n, len(theta))), np.zeros((n, self.p))
+            X[:, : len(values)] = latent[:, :-1] * np.sqrt(values)
+            return Batch(X, latent @ theta)
+
+        return Sampler(sample, omits_mean=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -244,9 +262,6 @@ class Estimated(Measured):
     def with_intercept(self, intercept: bool | None) -> "Estimated":
         stays_centred = intercept is None and self.intercept is False
         return self if stays_centred else replace(self, intercept=intercept)
-
-    def centred(self) -> "Estimated":
-        return self.with_intercept(False)
 
     @property
     def uncentred(self) -> bool:
@@ -270,7 +285,13 @@ class Mapped(Estimated):
     def sampler(self, request: Request) -> Sampler:
         if request.equivalent:
             return super().sampler(request)
-        return FreshLatents(request, self.function, self.direction, self.moments.mean, self.shift)
+        theta = request.teacher(self.direction)
+
+        def sample(n: int) -> Batch:
+            latent = request.rng.standard_normal((n, len(theta)))
+            return Batch(self.function(latent) - self.shift, latent @ theta)
+
+        return Sampler(sample, mean=self.moments.mean - self.shift)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -302,8 +323,15 @@ class Samples(Estimated):
         if request.equivalent:
             return super().sampler(request)
         nu = (self.targets - self.target_mean) * np.sqrt(request.rho / self.target_variance)
-        labels = None if self.has_teacher else self.targets
-        return ShuffledRows(request, self.rows, nu, labels, self.moments.mean, self.shift)
+        order = iter(request.rng.permutation(len(self.rows)))
+
+        def sample(n: int) -> Batch:
+            taken = list(islice(order, n))  # so that no row is given twice
+            y = None if self.has_teacher else self.targets[taken]
+            return Batch(self.rows[taken] - self.shift, nu[taken], y)
+
+        remaining = len(self.rows) - request.sizes.n
+        return Sampler(sample, mean=self.moments.mean - self.shift, remaining=remaining)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -1,16 +1,13 @@
 """Reads the user's samples, labels and feature maps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from hmmsym import progress as bars
 from hmmsym.errors import InputError
 
 FeatureMap = Callable[[np.ndarray], np.ndarray]
-
-_BLOCK = 2**23  # entries held at once
 
 
 def real_array(name: str, values: Any, *dimensions: int) -> np.ndarray:
@@ -93,12 +90,6 @@ def read_labels(values: np.ndarray, labels: str | None) -> tuple[np.ndarray, tup
     return numbers, None
 
 
-def blocks(X: np.ndarray, targets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    rows = max(1, _BLOCK // X.shape[1])
-    for start in range(0, len(X), rows):
-        yield X[start : start + rows], targets[start : start + rows, None]
-
-
 def batched(function: Any, d: int) -> tuple[FeatureMap, int]:
     """Make a map of one latent vector, or of a batch of them in rows, take batches. Also give p."""
     if not callable(function):
@@ -141,22 +132,3 @@ def batched(function: Any, d: int) -> tuple[FeatureMap, int]:
         return X
 
     return features, p
-
-
-def draws(
-    features: FeatureMap,
-    *,
-    d: int,
-    direction: np.ndarray | None,
-    samples: int,
-    batch: int,
-    seed: int,
-    progress: bool | None,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of features, with the latent vectors or their component along `direction`."""
-    rng = np.random.default_rng(seed)
-    with bars.bar(samples, "sample", progress) as bar:
-        for start in range(0, samples, batch):
-            latent = rng.standard_normal((min(batch, samples - start), d))
-            yield features(latent), latent if direction is None else latent @ direction[:, None]
-            bar.update(len(latent))

@@ -1,7 +1,7 @@
 """df and h above a stack of Gaussian layers, with the penalties of all levels found together.
 
 Level l has a_l = n/p_l, the penalty w_l = a_l u_l and the trace T_l = df_l/a_l. With k = kappa_1**2
-and s = kappa_star**2 of layer l, the recursion of `hmmsym.features.recursion` becomes
+and s = kappa_star**2 of layer l, the recursion of `hmmsym.features.layer.recursion` becomes
 
     T_l = T_(l-1) + s/(k w_(l-1)),      E_l = w_l/(k w_(l-1)),      a_l T_l + E_l = 1.
 
@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmsym.errors import ConvergenceError
-from hmmsym.features.recursion import through_gaussian_weights, with_noise
+from hmmsym.features.layer.recursion import through_gaussian_weights, with_noise
+from hmmsym.features.layer.spectra import latent_penalty
 from hmmsym.features.resolvent import Resolvent, one_eigenvalue
-from hmmsym.features.spectra import latent_penalty
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 
 _MOST_STEPS = 300  # of Newton's method; a step changes a penalty by a factor e or more if it must

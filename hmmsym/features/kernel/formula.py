@@ -11,7 +11,7 @@ from hmmsym.arguments import require_values
 from hmmsym.definitions import activations
 from hmmsym.definitions.activations import Activation
 from hmmsym.errors import InputError
-from hmmsym.features.kernel_sums import kernel_sums
+from hmmsym.features.kernel.sums import kernel_sums
 from hmmsym.gaussian.expectation import average, closed_form
 from hmmsym.gaussian.implicit import NestedIntegral
 from hmmsym.gaussian.integral import unevaluated

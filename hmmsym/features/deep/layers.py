@@ -15,13 +15,19 @@ from hmmsym.arguments import flag
 from hmmsym.definitions.activations import Activation, Kappas, activation, kappas
 from hmmsym.errors import InputError, marked
 from hmmsym.features.base import Features, StepParts, bends, equal, require_variance
-from hmmsym.features.network import Network
-from hmmsym.features.projections import PROJECTIONS
-from hmmsym.features.recursion import layer_df, layer_h, no_linear_part, penalty_below, with_noise
+from hmmsym.features.deep.stack import Level, through_stack
+from hmmsym.features.layer.network import Network
+from hmmsym.features.layer.projections import PROJECTIONS
+from hmmsym.features.layer.recursion import (
+    layer_df,
+    layer_h,
+    no_linear_part,
+    penalty_below,
+    with_noise,
+)
+from hmmsym.features.layer.spectra import square_if_close
 from hmmsym.features.resolvent import Resolvent, shrinkage
 from hmmsym.features.sampling import Request
-from hmmsym.features.spectra import square_if_close
-from hmmsym.features.stack import Level, through_stack
 from hmmsym.gaussian.implicit import Root
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.parsing.parser import Params, exact
@@ -202,7 +208,9 @@ class Deep(Features):
     def uneven_means(self) -> bool:
         return bends(self.activations[-1], self.layer_kappas[-1])
 
-    def centred(self) -> "Deep":
+    def with_intercept(self, intercept: bool | None) -> "Deep":
+        if intercept is not False:
+            return self
         sigma, numbers = _centred(self.activations[-1], self.layer_kappas[-1])
         found = copy(self)
         found._set(activations=(*self.activations[:-1], sigma))

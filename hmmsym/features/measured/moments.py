@@ -1,6 +1,6 @@
 """The first two moments of features and a target, and their eigendecomposition."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from hmmsym.errors import InputError, marked
 from hmmsym.threads import cached_property
 
+_BLOCK = 2**23  # entries of the samples held at once
 _ROUNDING = 1e-14  # of the largest eigenvalue, below which an eigenvalue is zero
 _SINGLE_PRECISION = 1e-7  # by which a covariance that was computed in float32 may be indefinite
 
@@ -79,6 +80,12 @@ class Moments:
             "the features' mean is too large to ignore and too small to act as a free intercept; "
             + marked("pass `intercept=True` to fit one, or `intercept=False` to centre them")
         )
+
+
+def blocks(X: np.ndarray, targets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    rows = max(1, _BLOCK // X.shape[1])
+    for start in range(0, len(X), rows):
+        yield X[start : start + rows], targets[start : start + rows, None]
 
 
 def measure(batches: Iterable[tuple[np.ndarray, np.ndarray]]) -> Moments:

@@ -9,9 +9,9 @@ import sympy as sp
 
 from hmmsym.analysis.properties import is_odd
 from hmmsym.definitions.activations import Activation, Kappas
-from hmmsym.features.kernel import Kernel
-from hmmsym.features.kernel_sums import kernel_sums
-from hmmsym.features.projections import Projection
+from hmmsym.features.kernel.formula import Kernel
+from hmmsym.features.kernel.sums import kernel_sums
+from hmmsym.features.layer.projections import Projection
 from hmmsym.features.sampling import Batch, Request, Sampler
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.symbolic.symbols import x
@@ -51,8 +51,8 @@ class Network(Sampler):
             projection.draw(below, above, request.rng) / np.sqrt(below)
             for below, above in zip(widths, widths[1:], strict=False)
         ]
-        self.mean = _numbers(layers[-1][1])[0]
         self.offsets = self._offsets()
+        self.mean = _numbers(layers[-1][1])[0]
 
     def _offsets(self) -> list[np.ndarray]:
         """The means that remain in the units of the layers that should be centred.

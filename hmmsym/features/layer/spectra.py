@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.errors import InputError
-from hmmsym.features.recursion import LinearPart, through_gaussian_weights
+from hmmsym.features.layer.recursion import LinearPart, through_gaussian_weights
 from hmmsym.features.resolvent import Resolvent, one_eigenvalue, shrinkage, spectral_sum
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.numerics.quadratic import positive_root

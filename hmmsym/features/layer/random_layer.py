@@ -8,9 +8,9 @@ import sympy as sp
 
 from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.features.base import Features, StepParts, bends, equal, require_variance
-from hmmsym.features.network import Network
-from hmmsym.features.projections import Projection
-from hmmsym.features.recursion import layer_df, layer_h, no_linear_part, with_noise
+from hmmsym.features.layer.network import Network
+from hmmsym.features.layer.projections import Projection
+from hmmsym.features.layer.recursion import layer_df, layer_h, no_linear_part, with_noise
 from hmmsym.features.resolvent import Resolvent
 from hmmsym.features.sampling import Request, Sizes
 from hmmsym.numerics.arithmetic import Arithmetic, Array
@@ -68,7 +68,9 @@ class RandomLayer(Features):
     def uneven_means(self) -> bool:
         return not self.projection.equal_columns and bends(self.activation, self.kappas)
 
-    def centred(self) -> "RandomLayer":
+    def with_intercept(self, intercept: bool | None) -> "RandomLayer":
+        if intercept is not False or not self.uncentred:
+            return self
         return RandomLayer(self.activation.centred(), self.projection)
 
     def equations(self) -> list[sp.Eq]:

@@ -1,4 +1,7 @@
-"""The projection F, which the theory sees only through the spectrum of F F^T / p."""
+"""The projection F, which the theory sees only through the spectrum of F F^T / p.
+
+Each named one is drawn with no more rows than columns, and with entries of mean square 1.
+"""
 
 import difflib
 import warnings
@@ -10,9 +13,40 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.errors import InputError, marked
-from hmmsym.features import matrices
+from hmmsym.features.layer.spectra import Empirical, MarchenkoPastur, Orthogonal, Spectrum
 from hmmsym.features.sampling import DISTORTION
-from hmmsym.features.spectra import Empirical, MarchenkoPastur, Orthogonal, Spectrum
+
+
+def gaussian(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.standard_normal((rows, columns))
+
+
+def rademacher(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.choice([-1.0, 1.0], (rows, columns))
+
+
+def orthogonal(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    q, r = np.linalg.qr(rng.standard_normal((columns, rows)))
+    return (q * np.sign(r.diagonal())).T * np.sqrt(columns)
+
+
+def hadamard(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    """Rows of H D3 H D2 H D1, by the fast Walsh-Hadamard transform."""
+    matrix = np.eye(rows, columns)
+    for signs in rademacher(3, columns, rng):
+        for level in range(columns.bit_length() - 1):
+            halves = matrix.reshape(rows, -1, 2, 2**level)
+            first, second = halves[:, :, 0], halves[:, :, 1]
+            matrix = np.stack([first + second, first - second], axis=2)
+        matrix = matrix.reshape(rows, columns) * signs
+    return matrix / columns
+
+
+def fourier(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    """Random rows of the real Fourier (Hartley) matrix, cos + sin."""
+    turns = np.outer(rng.choice(columns, rows, replace=False), np.arange(columns)) % columns
+    angles = 2 * np.pi * np.arange(columns) / columns
+    return (np.cos(angles) + np.sin(angles))[turns]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +55,7 @@ class Projection:
 
     name: str
     spectrum: Spectrum
-    draw_wide: Callable[[int, int, np.random.Generator], np.ndarray] = matrices.orthogonal
+    draw_wide: Callable[[int, int, np.random.Generator], np.ndarray] = orthogonal
     equal_columns: bool = False  #: in length, so that all units have one input variance
 
     @property
@@ -130,11 +164,11 @@ class GivenMatrix(Projection):
 PROJECTIONS = {
     named.name: named
     for named in (
-        Projection("gaussian", MarchenkoPastur(), matrices.gaussian),
-        Projection("orthogonal", Orthogonal(), matrices.orthogonal),
-        Hadamard("hadamard", Orthogonal(), matrices.hadamard),
-        Projection("fourier", Orthogonal(), matrices.fourier),
-        Projection("rademacher", MarchenkoPastur(), matrices.rademacher, equal_columns=True),
+        Projection("gaussian", MarchenkoPastur(), gaussian),
+        Projection("orthogonal", Orthogonal(), orthogonal),
+        Hadamard("hadamard", Orthogonal(), hadamard),
+        Projection("fourier", Orthogonal(), fourier),
+        Projection("rademacher", MarchenkoPastur(), rademacher, equal_columns=True),
     )
 }
 

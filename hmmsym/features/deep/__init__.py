@@ -1,0 +1,1 @@
+"""Several random layers, each of which passes a penalty down to the one below."""

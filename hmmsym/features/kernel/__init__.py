@@ -1,0 +1,1 @@
+"""The kernel of an activation: as a formula, and in floats."""

@@ -1,0 +1,1 @@
+"""One random layer: its activation, its projection, and their effect on df and h."""

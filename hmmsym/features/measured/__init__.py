@@ -1,0 +1,1 @@
+"""Features that are known only through samples, or through their covariances."""
