@@ -304,3 +304,40 @@ def test_numpy_set_to_raise_changes_nothing():
 def test_seeded_formulas_agree_with_routes_that_take_no_shortcut(seed):
     description, results = random_formulas.draw(seed)
     assert random_formulas.agree(*results()), description
+
+
+def test_a_narrow_bump_in_the_readout_counts():
+    found = hs.Model("erf", readout="x + 30*exp(-1e6*(x - 0.7)^2)").solve(**P)
+    # Given the field, the label is Gaussian, so the error is one integral over the field.
+    slope = found.M / found.Q
+
+    def miss(x):
+        return x + 30 * np.exp(-1e6 * (x - 0.7) ** 2) - slope * x
+
+    expected = 1 - slope * found.M + moments(miss, 0.7, 1e-3, found.Q**0.5)[2]
+    assert found.test_error == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_narrow_weight_on_some_labels_counts():
+    """Under a heavy penalty the field is zero, so the loss is a mean over the label alone."""
+    model = hs.Model("erf", loss="(y - x)^2*(1 + 100*exp(-1e6*(y - 0.7)^2))")
+    expected = moments(lambda y: y**2 * (1 + 100 * np.exp(-1e6 * (y - 0.7) ** 2)), 0.7, 1e-3)[0]
+    assert model.solve(alpha=2, gamma=0.5, lam=1e13).data_loss == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.slow
+def test_an_odd_formula_that_cannot_be_proved_odd_takes_the_general_way():
+    hidden, shown = "2*atan(exp(x)) - pi/2", "atan(sinh(x))"
+    assert hs.kappas(hidden).k0 == 0
+    found, expected = (
+        hs.Model("relu", loss="huber", teacher=f).solve(**P) for f in (hidden, shown)
+    )
+    assert found.test_error == pytest.approx(expected.test_error, rel=1e-9)
+
+
+def test_a_fast_wave_is_integrated_or_refused():
+    """Its labels are all but independent of the field, so any fast wave gives the same errors."""
+    slower, faster = (hs.Model("erf", teacher=f"sin({k}x)").solve(**P) for k in (20, 100))
+    assert faster.train_error == pytest.approx(slower.train_error, rel=1e-9)
+    with pytest.raises(hs.ConvergenceError, match="varies too quickly"):
+        hs.Model("erf", teacher="sin(3000x)").solve(**P)

@@ -118,6 +118,8 @@ def equals(value: sp.Expr, less: Any = 0) -> bool:
     rough, coarse = gap(10), gap(20)
     if rough != 0 and abs(rough - coarse) < abs(coarse) / 1000:
         return False
+    if coarse == 0 and value.has(sp.Integral):  # an integral is 0 only after many more digits
+        return True
     fine, finer = (gap(digits) for digits in ((60, 90) if value.has(sp.Integral) else (200, 240)))
     return bool(finer == 0 or abs(finer) < abs(fine) / 1e20)
 

@@ -162,6 +162,8 @@ def _reduces_to_zero(expr: sp.Expr) -> bool:
     expr = sp.expand(expr.replace(sp.erfc, lambda a: 1 - sp.erf(a)))
     if expr == 0 or sp.count_ops(expr) > _LONGEST_PROOF:
         return bool(expr == 0)
+    if expr.has(sp.log):  # the formula is real, so what its logarithms take is positive
+        expr = sp.logcombine(expr, force=True).replace(sp.log, lambda a: sp.log(sp.expand(a)))
     expr = expr.replace(lambda e: isinstance(e, logcosh | phi), plain)
     expr = expr.rewrite([sp.tanh, sp.sinh, sp.cosh, sp.sin, sp.cos], sp.exp)
     return bool(sp.cancel(_exponentials_as_powers(sp.expand_power_exp(expr))) == 0)

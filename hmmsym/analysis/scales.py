@@ -71,6 +71,16 @@ def extent(expr: sp.Expr, var: sp.Symbol, *ends: sp.Expr) -> float:
     return max([*reaches, *(abs(float(end)) for end in ends if end.is_finite)], default=0) or 1
 
 
+def graded_edges(expr: sp.Expr, var: sp.Symbol, scale: float) -> list[float]:
+    """Around each bend far narrower than `scale`, edges that step out from its width to that."""
+    found = set()
+    for centre, width in bends(expr, var):
+        while width < scale / 8:
+            width *= 4
+            found |= {float(f"{centre + side * width:.14g}") for side in (-1, 0, 1)}
+    return sorted(found)
+
+
 def sign_at(expr: sp.Expr, var: sp.Symbol, point: sp.Expr) -> int:
     """+1 or -1 where that is certain, and 0 where every digit cancels."""
     try:

@@ -15,6 +15,8 @@ from hmmsym.threads import cached_property
 REACH = 40
 """Standard deviations beyond which the normal density underflows."""
 
+_MOST_PANELS = 1000  # to halve at once; a wave needs that many, and may then stay a little rough
+
 
 @cache
 def _legendre(order: int, digits: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -137,15 +139,14 @@ def smooth_edges(
     left, width, edges = start[:-1], np.diff(start), [start]
     for _ in range(80):
         values = function(left[:, None] + width[:, None] * (nodes + 1) / 2)
-        rough = abs(values @ tail).max(axis=1) > 1e-7 * np.maximum(
-            abs(values).max(axis=1), size / 100
-        )
+        roughness = abs(values @ tail).max(axis=1) / np.maximum(abs(values).max(axis=1), size / 100)
+        rough = roughness > 1e-7
         beside = abs(left + width / 2 - centres) < 0.6 * width
         rough |= (beside & (width > 8 * widths)).any(axis=0)
         rough &= width > 1e-14 * abs(left)  # floats cannot place a finer edge
-        if rough.sum() > 1000:
+        if rough.sum() >= _MOST_PANELS and roughness.max() > 0.1:
             raise ConvergenceError("the teacher varies too quickly to integrate; use a simpler one")
-        if not rough.any():
+        if not 0 < rough.sum() < _MOST_PANELS:
             break
         left, width = left[rough], width[rough] / 2
         edges.append(left + width)

@@ -29,3 +29,9 @@ def factor(expr: sp.Expr) -> sp.Expr:
 
 def cancel(expr: sp.Expr) -> sp.Expr:
     return _guarded(sp.cancel, expr)
+
+
+def expand(expr: sp.Expr) -> sp.Expr:
+    """Multiply out, but not inside a function: exp(-1e6 (y - 1)**2) would overflow in pieces."""
+    hidden = {call: sp.Dummy(real=True) for call in expr.atoms(sp.Function) if call.free_symbols}
+    return sp.expand(expr.xreplace(hidden)).xreplace({name: e for e, name in hidden.items()})

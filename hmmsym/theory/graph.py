@@ -125,7 +125,7 @@ def smooth_arcs(piece: Piece, kinks: set[sp.Expr]) -> list[Arc]:
     arcs = []
     for anchor, (lo, hi) in zip(points, pairwise(cuts), strict=True):
         value = piece.expr.subs(x, anchor + t)
-        value = sp.expand(value) if value.is_polynomial(t) else value
+        value = algebra.expand(value) if value.is_polynomial(t) else value
         slope = _derivative(value, hi == anchor)
         arcs.append(Arc(anchor, 1, lo - anchor, hi - anchor, slope, value, anchor == root))
     return arcs

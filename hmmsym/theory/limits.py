@@ -15,6 +15,7 @@ from hmmsym.analysis.pieces import Piece
 from hmmsym.analysis.properties import is_zero
 from hmmsym.analysis.scales import extent
 from hmmsym.numerics.arithmetic import MP
+from hmmsym.symbolic import algebra
 from hmmsym.symbolic.special import plain
 from hmmsym.symbolic.symbols import y
 from hmmsym.theory.graph import ROOT_DIGITS, Arc, Graph, smooth_arcs, t
@@ -62,7 +63,7 @@ def _at_the_minimum(loss: Graph) -> Limit | None:
     found, shift = _minimisers(loss.arcs), loss.shift
     if not found and (root := _moving_minimiser(loss)) is not None:
         found = [(loss.arcs[0].anchor, loss.arcs[0].value.subs(t, root))]
-        shift = sp.expand(shift + root)
+        shift = algebra.expand(shift + root)
     if not found:
         return None
     (lo, least), (hi, _) = found[0], found[-1]

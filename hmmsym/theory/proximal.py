@@ -56,15 +56,15 @@ def smooth_pieces(loss: sp.Expr) -> tuple[Piece, ...]:
 
 def kink_between(left: Piece, right: Piece) -> Kink | None:
     """The kink where two pieces meet, unless their slopes are proved to agree there."""
-    lo, hi = (sp.expand(piece.slope(x).at_end(x, left.hi)) for piece in (left, right))
+    lo, hi = (algebra.expand(piece.slope(x).at_end(x, left.hi)) for piece in (left, right))
     if is_zero(sp.expand(hi - lo), y):
         return None
-    return Kink(left.hi, lo, hi, sp.expand(left.at_end(x, left.hi)))
+    return Kink(left.hi, lo, hi, algebra.expand(left.at_end(x, left.hi)))
 
 
 def _field(piece: Piece, end: sp.Expr) -> sp.Expr:
     """The omega whose proximal reaches an end of the piece."""
-    return end if end.is_infinite else sp.expand(end - move(piece.slope(x).at_end(x, end)))
+    return end if end.is_infinite else algebra.expand(end - move(piece.slope(x).at_end(x, end)))
 
 
 def _condition(slope: sp.Expr) -> sp.Expr:

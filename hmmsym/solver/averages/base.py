@@ -15,6 +15,7 @@ from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.solver.state import Slopes, State
+from hmmsym.symbolic import algebra
 from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x, y
 from hmmsym.theory import scaled
@@ -167,4 +168,4 @@ def whole_line(graph: Graph) -> tuple[sp.Expr, sp.Expr] | None:
     if len(graph.arcs) > 1 or not arc.straight or arc.curvature.has(y) or arc.curvature == 0:
         return None
     root = arc.anchor - arc.run * arc.slope.subs(t, 0) / arc.curvature
-    return arc.run / arc.curvature, sp.expand(graph.shift + root)
+    return arc.run / arc.curvature, algebra.expand(graph.shift + root)

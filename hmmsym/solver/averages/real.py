@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from hmmsym.analysis.pieces import pieces
-from hmmsym.analysis.scales import bends
+from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.scales import bends, graded_edges
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import (
@@ -104,6 +105,8 @@ class RealAverages(ChannelAverages):
         self.gaussian = len(self.stretches) == 1 and first.affine
         self.residual = self.graph.residual
         self.shift = cache(lambda ar: ar.function([y], self.graph.shift))
+        self.size = size
+        self.readout = tuple(part for piece in self.readout for part in _graded(piece, size))
         self.plain_readout = task.readout == x
         simple = self.residual and self.plain_readout
         self.nesting = 2 - (simple and self.gaussian)
@@ -207,14 +210,15 @@ class RealAverages(ChannelAverages):
 
     @cached_property
     def _label_breaks(self) -> np.ndarray:
-        """Labels at which the loss, or the readout of a field on a kink, is not smooth in y."""
+        """Labels at which the loss, or the readout of a field on a kink, changes sharply in y."""
         kinks = self.graph.kinks if self.graph.shift == y else []
         found = {float(piece.hi - kink) for piece in self.readout[:-1] for kink in kinks}
         for arc in self.graph.arcs:
             for part in (self.graph.shift, arc.value.subs(t, 1), arc.lo, arc.hi):
                 if part.has(y):
-                    found |= {float(p.hi) for p in pieces(part, y)[:-1]}
-        return np.array(sorted(found))
+                    for piece in pieces(part, y):
+                        found |= {float(piece.hi), *graded_edges(piece.expr, y, self.size)}
+        return np.array(sorted(found - {np.inf}))
 
     def _edges(
         self,
@@ -316,6 +320,13 @@ class RealAverages(ChannelAverages):
         else:
             (test,) = self._mean(state, rule, NO_LOSS, (error,))
         return confirmed({"test_error": test, "train_error": train, "data_loss": loss}, mass, 1)
+
+
+def _graded(piece: Piece, size: float) -> list[Piece]:
+    """A piece of the readout, cut around its narrow bends so that no rule steps over one."""
+    edges = (sp.Rational(str(edge)) for edge in graded_edges(piece.expr, x, size))
+    ends = [piece.lo, *(edge for edge in edges if piece.lo < edge < piece.hi), piece.hi]
+    return [Piece(lo, hi, piece.expr) for lo, hi in pairwise(ends)]
 
 
 @cache
