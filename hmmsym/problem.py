@@ -107,7 +107,7 @@ def read_problem(
     typed = [*given.typed, cost.name, rule.name, activation, loss, teacher, readout]
     if unused := naming.unused(params, typed):
         hint = marked(f"; give it as `{unused}=`") if unused in ("rho", "noise") else "; check it"
-        warnings.warn(f"no formula uses the parameter {unused!r}" + hint, stacklevel=3)
+        warnings.warn(f"no formula uses the parameter {unused!r}" + hint, stacklevel=4)
     has_intercept = features.uncentred if intercept is None else intercept
     return Problem(features, cost, rule, prediction, rho, noise, intercept, has_intercept)
 

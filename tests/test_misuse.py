@@ -40,8 +40,9 @@ def test_refusal(call, message):
 
 @pytest.mark.parametrize("name", ["a", "s", "rho"])
 def test_an_unused_parameter_is_not_found_inside_other_words(name):
-    with pytest.warns(UserWarning, match=f"no formula uses the parameter '{name}'"):
+    with pytest.warns(UserWarning, match=f"no formula uses the parameter '{name}'") as caught:
         hs.Model("tanh(x)", loss="square", teacher="sin(x)", rho=2, params={name: 2})
+    assert caught[0].filename == __file__
 
 
 def test_damping_is_read_like_any_number():

@@ -142,7 +142,7 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
         raise InputError("give exactly one of gamma and n_over_d")
     law = labels(problem.teacher.expr, variance)
     if problem.intercept is None and not problem.has_intercept and not law.symmetric:
-        problem.features.warn_of_uneven_means(stacklevel=3)
+        problem.features.warn_of_uneven_means(stacklevel=4)
     signal, noise = float(problem.rho / variance), float(problem.noise / variance)
     penalties = np.array([0, 100 * FLOAT.tiny(5)])
 

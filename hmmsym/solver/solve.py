@@ -105,7 +105,7 @@ def solve(
         raise must_be("lam", "a number or 'optimal'", lam)
     lopsided = problem.intercept is None and not solver.regular.channel.symmetric
     if lopsided and not problem.has_intercept:
-        problem.features.warn_of_uneven_means(stacklevel=3)
+        problem.features.warn_of_uneven_means(stacklevel=4)
     arrays, names = read_point(problem, 1 if optimal else lam, given)
     shape, count, at = arrays["lam"].shape, arrays["lam"].size, as_points(arrays)
     at = at._replace(lam=at.lam.copy())
@@ -149,7 +149,7 @@ def solve(
             + ", so real fits will drift away from this prediction; "
             + marked("lower `lam`, or pass `intercept=False`"),
             UndeterminedInterceptWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     if optimal:
         del arguments["lam"]
