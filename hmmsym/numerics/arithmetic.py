@@ -67,7 +67,8 @@ class _Printer(PythonCodePrinter):
         if isinstance(expr, sp.Piecewise):
             code = "nan"
             for value, condition in reversed(expr.args):
-                code = f"where({self._print(condition)}, {self._print(value)}, {code})"
+                chosen = f"where({self._print(condition)}, {self._print(value)}, {code})"
+                code = self._print(value) if condition is sp.true else chosen
             return code
         if isinstance(expr, sp.And | sp.Or):
             return "(" + " |&"[1 + isinstance(expr, sp.And)].join(map(self._print, expr.args)) + ")"

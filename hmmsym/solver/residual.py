@@ -25,6 +25,7 @@ _INTERCEPT = 3  # its place among the unknowns
 
 # For each unknown, the trials in which it moves. In a fifth trial, for mpmath, none does.
 _TRIALS = np.eye(UNKNOWNS, UNKNOWNS + 1, dtype=int)[:, :, None]
+_HELD = -np.eye(UNKNOWNS, dtype=int)  # the slopes of an equation that keeps its unknown as it is
 _COMPLEX_STEP = 1e-25j  # so small that its square is lost, which makes the slope exact
 _BALANCED = 1e-8  # E[F]**2 over E[F**2], below which the intercept's equation all but holds
 _LARGE_SAMPLE = 1e6  # an intercept that this many samples would not pin down is undetermined
@@ -65,6 +66,7 @@ class Residuals:
         self.unit = 1000.0 ** round(math.log(variance, 1000))
         # Symmetry holds m or b at zero.
         self.m_is_free, self.b_is_free = not channel.even, intercept and not channel.symmetric
+        self._never_free = np.array([[False, not self.m_is_free, False, not self.b_is_free]])
 
     def update(
         self, names: tuple[str, ...], V: Array, m: Array, means: Means, at: Points, ar: Arithmetic
@@ -115,12 +117,12 @@ class Residuals:
 
         held = self._held(state, Means(*found.value), value[_INTERCEPT], ar)
         either = held[:, :, None] | held[:, None, :]
-        jacobian = np.where(either, -np.eye(UNKNOWNS, dtype=int), jacobian.transpose(2, 0, 1))
+        jacobian = np.where(either, _HELD, jacobian.transpose(2, 0, 1))
         return Linearised(np.where(held, 0, value.T), jacobian, found.value.T, slopes.T)
 
     def _held(self, state: State, means: Means, imbalance: Array, ar: Arithmetic) -> np.ndarray:
         """Which unknowns stay as they are, by point."""
-        held = np.array([[False, not self.m_is_free, False, not self.b_is_free]])
+        held = self._never_free
         if self.b_is_free:
             held = np.repeat(held, len(imbalance), axis=0)
             # Rounding noise must not move an intercept that has no finer scale to matter on.

@@ -21,7 +21,7 @@ FAILED = "failed"
 def blank(count: int, dtype: type = float) -> Columns:
     """Columns in which every point has failed."""
     names = (*FIELDS, *CONJUGATES, "residual")
-    columns: Columns = {name: np.full(count, np.nan, dtype) for name in names}
+    columns: Columns = dict(zip(names, np.full((len(names), count), np.nan, dtype), strict=True))
     return columns | {"regime": np.full(count, FAILED, object)}
 
 

@@ -113,7 +113,7 @@ class Integrator:
         """A table of factors by weights for each row, over the eta - shift(y) in `window`."""
         ar, arc, count = rule.arithmetic, self.arc, len(rows.V)
         anchor = ar.number(arc.anchor)
-        lo, hi = (np.full(count, end, ar.dtype) for end in self.cuts.ends(ar)(rows.y))
+        lo, hi = ar.stack(self.cuts.ends(ar)(rows.y), (count,))
         if window is not None and arc.run:
             lo = np.maximum(lo, window[0] - anchor)
             hi = np.maximum(lo, np.minimum(hi, window[1] - anchor))

@@ -22,6 +22,7 @@ class Cuts:
     def __init__(self, arc: Arc) -> None:
         self.arc, self.straight = arc, arc.straight
         self.ends = cache(lambda ar: ar.compile([y], [arc.lo, arc.hi]))
+        self.slope = cache(lambda: FLOAT.compile([t], arc.slope))  # of an arc with no y
         self.local = cache(lambda ar: ar.compile([t, y], [arc.slope, arc.curvature]))
 
     @cached_property
@@ -83,12 +84,12 @@ class Cuts:
         geometrically, and beat Gauss-Legendre unless some feature is much finer than the rest.
         """
         assert self.smooth_bend
-        (peak, bend), local = self.smooth_bend, self.local(FLOAT)
+        (peak, bend), slope = self.smooth_bend, self.slope()
         V, _, origin, offset, scale = columns
         # The map from a step to goal - V slope decreases, so its iterates bracket its fixed point.
         goal = scale * span - offset
-        once = goal - V * local(origin + goal, 0.0)[0]
-        twice = goal - V * local(origin + once, 0.0)[0]
+        once = goal - V * slope(origin + goal)
+        twice = goal - V * slope(origin + once)
         twice = np.where((twice - goal) * (once - goal) > 0, twice, goal)
         first, last = np.minimum(once, twice)[:, :1], np.maximum(once, twice)[:, 1:]
         width = rule.stride / np.hypot((1 + V * peak) / (scale * finest), 4.8 / bend)

@@ -1,7 +1,6 @@
 """The law of a binary label in numbers, as a weight in the averages over the student's field."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -54,21 +53,21 @@ class Likelihood:
         before = [field < float(part.hi) for part in self.parts]
         return np.select(before, [function(field) for function in self.functions(FLOAT)])
 
-    def _closed_form(self, ar: Arithmetic) -> Callable[..., Any]:
+    def _closed_form(self, ar: Arithmetic, count: int) -> Callable[..., Any]:
         """By Stein's lemma, the means against z and z**2 - 1 are slopes in the mean."""
         spread = sp.Symbol("spread", positive=True)
         Z = stable(label_chance(self.teacher, sp.S(self.label), omega0, spread))
-        return ar.compile([omega0, spread], [Z.diff(omega0, k) * spread**k for k in range(3)])
+        return ar.compile([omega0, spread], [Z.diff(omega0, k) * spread**k for k in range(count)])
 
-    def moments(self, mean: Array, spread: Array, rule: Rule) -> list[Array]:
-        """The means of P(mean + spread z) times 1, z and z**2 - 1."""
+    def moments(self, mean: Array, spread: Array, rule: Rule, count: int) -> list[Array]:
+        """The means of P(mean + spread z) times the first `count` of 1, z and z**2 - 1."""
         if self.closed:
-            return self._closed(rule.arithmetic)(mean, spread)
+            return self._closed(rule.arithmetic, count)(mean, spread)
         flat = mean.ravel(), np.broadcast_to(spread, mean.shape).ravel()
         method = self._trapezoid if len(self.parts) == 1 else self._panels
         parts = [slice(k, k + 500) for k in range(0, max(mean.size, 1), 500)]
         table = np.concatenate([method(flat[0][k], flat[1][k], rule) for k in parts])
-        return list(table.T.reshape(3, *mean.shape))
+        return list(table.T.reshape(3, *mean.shape)[:count])
 
     def _trapezoid(self, mean: Array, spread: Array, rule: Rule) -> np.ndarray:
         """For a smooth teacher equal steps converge geometrically, with fewer nodes than panels."""
@@ -102,28 +101,25 @@ class Likelihood:
         return np.asarray(table)
 
 
-@dataclass(frozen=True)
 class LabelWeight:
-    """Given xi, the teacher's noisy field has the mean `slope` xi and the deviation `spread`."""
+    """Given xi, the teacher's noisy field has the mean `slope` xi and the deviation `spread`.
 
-    likelihood: Likelihood
-    slope: Array
-    spread: Array
-    count: int
+    There are `count` weights: the chance of the label alone, or with five of its moments.
+    """
 
-    @cached_property
-    def _step(self) -> tuple[np.ndarray, np.ndarray]:
-        """The xi per unit of the teacher's field, and the width in xi of its sharpest step."""
-        stretch = 1 / (FLOAT.array(self.slope)[:, None] + 1e-200)
-        blur = min((blur for _, blur in self.likelihood.breaks), default=0)
-        return stretch, self._width(blur, stretch)
+    def __init__(self, likelihood: Likelihood, slope: Array, spread: Array, count: int) -> None:
+        self.likelihood, self.slope, self.spread, self.count = likelihood, slope, spread, count
+        #: xi per unit of the teacher's field, and the width in xi of the teacher's sharpest step
+        self.stretch = 1 / (FLOAT.array(slope)[:, None] + 1e-200)
+        self.width = self._width(min((blur for _, blur in likelihood.breaks), default=0))
 
-    def _width(self, blur: float, stretch: np.ndarray) -> np.ndarray:
-        return np.hypot(FLOAT.array(self.spread)[:, None], blur**0.5) * abs(stretch)
+    def _width(self, blur: float) -> np.ndarray:
+        spread = FLOAT.array(self.spread)[:, None]
+        return (np.hypot(spread, blur**0.5) if blur else spread) * abs(self.stretch)
 
     def _trimmed(self, edges: np.ndarray, rule: Rule) -> np.ndarray:
         """Leave out the far side of a single step, where this label does not occur."""
-        law, (stretch, width) = self.likelihood, self._step
+        law, stretch, width = self.likelihood, self.stretch, self.width
         if not law.side:
             return edges
         side = np.sign(stretch) * law.side
@@ -132,17 +128,15 @@ class LabelWeight:
 
     def span(self, rule: Rule) -> tuple[np.ndarray, Array]:
         ends = self._trimmed(np.array([-rule.radius, rule.radius]), rule)
-        return ends, 1 / np.hypot(1, 1 / self._step[1])
+        return ends, 1 / np.hypot(1, 1 / self.width)
 
     def edges(self, rule: Rule) -> tuple[np.ndarray, Array]:
-        law, radius, (stretch, width) = self.likelihood, rule.radius, self._step
+        law, radius, stretch, width = self.likelihood, rule.radius, self.stretch, self.width
         groups = [rule.envelope + 0 * width]
         # A step about as wide as the Gaussian needs no panels of its own.
         sharp = width < 0.8
         if sharp.any():
-            steps = [
-                at * stretch + self._width(blur, stretch) * rule.envelope for at, blur in law.breaks
-            ]
+            steps = [at * stretch + self._width(blur) * rule.envelope for at, blur in law.breaks]
             marks = [] if law.closed else [law.marks * stretch]
             groups.append(np.where(sharp, np.hstack([radius + 0 * width, *steps, *marks]), radius))
         edges = np.minimum(np.maximum(np.concatenate(groups, axis=1), -radius), radius)
@@ -151,9 +145,8 @@ class LabelWeight:
 
     def values(self, row: np.ndarray, at: Array, density: Array, rule: Rule) -> list[Array]:
         mean, spread = self.slope[row] * at, self.spread[row]
-        plain, first, second = self.likelihood.moments(mean, spread, rule)
-        plain = plain * density
         if self.count == 1:
-            return [plain]
-        first = first * density
+            return [self.likelihood.moments(mean, spread, rule, 1)[0] * density]
+        plain, first, second = self.likelihood.moments(mean, spread, rule, 3)
+        plain, first = plain * density, first * density
         return [plain, plain * at, plain * (at * at - 1), first, first * at, second * density]
