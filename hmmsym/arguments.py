@@ -1,6 +1,7 @@
 """Reading arguments, and the form in which results are returned."""
 
 import math
+from collections.abc import Container
 from dataclasses import fields
 from numbers import Integral
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hmmsym.errors import InputError, marked, mention
+from hmmsym.errors import InputError, marked, mention, must_be
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.parsing.parser import exact
 from hmmsym.symbolic import symbols as s
@@ -17,24 +18,23 @@ MAX_POINTS = 10**7
 """Points in one call, counted after broadcasting. A solution of this many takes about 2 GB."""
 
 
-def must_be(name: str, wanted: str, value: Any) -> InputError:
-    """The refusal of a value of the wrong kind."""
-    return InputError(marked(f"`{name}` must be {wanted}, not ") + f"{value!r:.40}")
+def as_array(name: str, value: Any) -> np.ndarray:
+    """Any value as an array, which holds None if it is ragged. A mask is refused, not dropped."""
+    try:
+        array = np.ma.asanyarray(value)
+    except ValueError:
+        return np.array(None)
+    if np.ma.is_masked(array):
+        advice = "drop them with .compressed(), or fill them"
+        raise InputError(marked(f"`{name}` has masked entries; {advice}"))
+    return np.asarray(array)
 
 
 def numbers(name: str, value: Any, arithmetic: Arithmetic = FLOAT) -> np.ndarray:
     """Read a real number or an array of them. In mpmath, 0.1 is one tenth."""
-    try:
-        masked = np.ma.asanyarray(value)
-    except ValueError:
-        masked = np.ma.empty(0, bool)
-    values = np.asarray(masked)
-    if values.dtype.kind not in "iufOU" or value is None:
+    values = as_array(name, value)
+    if values.dtype.kind not in "iufOU" or (values.ndim == 0 and values.item() is None):
         raise must_be(name, "a real number or an array of them", value)
-    if np.ma.is_masked(masked):
-        raise InputError(
-            marked(f"`{name}` has masked entries; drop them with .compressed(), or fill them")
-        )
     if not values.size:
         raise InputError(marked(f"`{name}` is empty; give at least one value"))
     if values.dtype.kind == "f" and np.isnan(values).any():
@@ -63,6 +63,14 @@ def points(name: str, value: Any, arithmetic: Arithmetic = FLOAT) -> np.ndarray:
     values = numbers(name, value, arithmetic)
     if not arithmetic.exact and (given := np.asarray(value)).dtype in (np.float16, np.float32):
         return given.astype(str).astype(float)  # 0.1, as mpmath reads it, and not 0.10000000149
+    return values
+
+
+def finite(name: str, value: Any) -> np.ndarray:
+    """Read real numbers of either sign."""
+    values = numbers(name, value)
+    if not np.isfinite(values).all():
+        raise InputError(marked(f"`{name}` must be finite"))
     return values
 
 
@@ -98,11 +106,31 @@ def positive(
     return values
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
+def positives(
+    given: dict[str, Any],
+    arithmetic: Arithmetic = FLOAT,
+    *,
+    zero: Container[str] = (),
+    infinite: Container[str] = (),
+) -> list[Array]:
+    """Read positive arrays and broadcast them. `zero` and `infinite` name those that may be so."""
+    read = {
+        name: positive(name, value, arithmetic, zero=name in zero, infinite=name in infinite)
+        for name, value in given.items()
+    }
+    return list(broadcast(read).values())
+
+
+def whole(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
     """Read one whole number."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise must_be(name, f"a whole number of at least {least}", value)
+    if not (is_whole(value) and least <= value and (most is None or value <= most)):
+        limits = f"of at least {least}" if most is None else f"from {least} to {most}"
+        raise must_be(name, f"a whole number {limits}", value)
     return int(value)
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def flag(name: str, value: Any) -> bool:
@@ -112,10 +140,9 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def instance(name: str, value: Any, kind: str) -> None:
-    """Refuse anything but a Model, or a Solution: classes that the callers cannot import."""
-    if not any(base.__name__ == kind for base in type(value).__mro__):
-        raise InputError(f"{name} must be an hs.{kind}, not {type(value).__name__}")
+def is_optimal(lam: Any) -> bool:
+    """Whether the best penalty is asked for, in place of a number."""
+    return isinstance(lam, str) and lam.strip().lower() == "optimal"
 
 
 def require_values(*formulas: sp.Basic) -> None:
@@ -137,7 +164,7 @@ def unwrap(values: Array) -> Any:
     return values if values.ndim else values.item()
 
 
-class Columns:
+class Table:
     """A dataclass of results whose fields broadcast together."""
 
     def to_dict(self) -> dict[str, np.ndarray]:

@@ -1,5 +1,8 @@
 """What the package raises and warns of."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Message(str):
     """Text that knows where it mentions arguments. As a string, it spells them as Python does.
@@ -58,6 +61,20 @@ class InputError(ValueError):
         before, *mentions = parts_of(message_of(self))
         opens_with_a_name = mentions and not before and mentions[0].isidentifier()
         self.argument = argument or (mentions[0] if opens_with_a_name else None)
+
+
+def must_be(name: str, wanted: str, value: object) -> InputError:
+    """The refusal of a value of the wrong kind."""
+    return InputError(marked(f"`{name}` must be {wanted}, not ") + f"{value!r:.40}")
+
+
+@contextmanager
+def prefixed(words: str, argument: str | None = None) -> Iterator[None]:
+    """Put `words`, which say what was being read, before any refusal that is raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(words + message_of(error), argument=argument) from None
 
 
 class CannotSplitError(InputError):

@@ -10,7 +10,7 @@ import numpy as np
 from hmmsym.arguments import whole
 from hmmsym.definitions.activations import Kappas
 from hmmsym.display.steps import Derivation
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, must_be
 from hmmsym.export.python import to_python
 from hmmsym.features.base import Features
 from hmmsym.features.layer import projections
@@ -99,7 +99,7 @@ class Model(KeepsDigits):
         features: Features | None = None,
     ) -> None:
         if not (intercept is None or isinstance(intercept, bool | np.bool_)):
-            raise InputError(f"intercept must be True, False or None, not {intercept!r}")
+            raise must_be("intercept", "True, False or None", intercept)
         if features is None and activation is not None:
             projection = projections.projection("gaussian" if projection is None else projection)
         arguments = {
@@ -313,7 +313,7 @@ class Model(KeepsDigits):
         own mean. That differs from kappa_0 by order 1/sqrt(d), which over p units is enough to
         act as part of an intercept.
         """
-        from hmmsym.experiments.simulate import plan, simulate
+        from hmmsym.experiments.trials import plan, simulate
 
         planned = plan(self._problem, lam=lam, d=d, seeds=seeds, two_ratios=ratios)
         options = {"seeds": seeds, "seed": seed, "n_jobs": n_jobs, "progress": progress}

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from hmmsym.errors import InputError
+import numpy as np
+
+from hmmsym.errors import must_be
 
 DELAY = 3.0
 """Seconds of work after which a bar appears unasked."""
@@ -19,7 +21,7 @@ _inside = ContextVar("inside", default=False)
 
 def check(progress: Any) -> None:
     if progress is not None and not isinstance(progress, bool):
-        raise InputError(f"progress must be True, False or None, not {progress!r:.40}")
+        raise must_be("progress", "True, False or None", progress)
 
 
 def bar(total: int, unit: str, progress: bool | None) -> Any:
@@ -56,6 +58,16 @@ def ticking(total: int, unit: str, progress: bool | None) -> Iterator[Callable[[
             yield lambda steps: None
     finally:
         _inside.reset(token)
+
+
+def at_each_point(function: Callable[..., float], *arrays: np.ndarray) -> np.ndarray:
+    """A slow function of scalars over arrays of one shape, under a bar."""
+    found = np.empty(arrays[0].shape)
+    with ticking(found.size, "point", None) as advance:
+        for index in np.ndindex(found.shape):
+            found[index] = function(*(array[index] for array in arrays))
+            advance(1)
+    return found
 
 
 def _with_a_clock(total: int, unit: str, progress: bool | None) -> Iterator[Callable[[int], Any]]:

@@ -25,6 +25,10 @@ class Ratios:
     p_over_d: Array
     given: tuple[str, ...]
 
+    def beside(self, lam: Array) -> dict[str, Array]:
+        """The five ratios and the penalty by name, in one shape."""
+        return broadcast({name: getattr(self, name) for name in NAMES} | {"lam": lam})
+
 
 def _divide(top: Array, bottom: Array) -> np.ndarray:
     return np.where(bottom == 0, top * np.inf, top / np.where(bottom == 0, 1, bottom))

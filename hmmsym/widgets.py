@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hmmsym.arguments import instance, numbers
+from hmmsym.arguments import numbers
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.model import Model
+from hmmsym.problem import problem_of
 
 
 def explore(model: Model, *, n_over_d: float = 3.0, lam: float = 1e-3) -> Any:
@@ -29,7 +30,7 @@ def explore(model: Model, *, n_over_d: float = 3.0, lam: float = 1e-3) -> Any:
     ipywidgets.VBox
         Make it the last line of a cell.
     """
-    instance("model", model, "Model")
+    features = problem_of(model).features
     try:
         import ipywidgets as widgets
     except ImportError:
@@ -51,7 +52,7 @@ def explore(model: Model, *, n_over_d: float = 3.0, lam: float = 1e-3) -> Any:
         return widgets.FloatLogSlider(float(start), step=0.05, description=label, **ends)
 
     sliders = {"lam": log_slider("lam", "λ", lam, -6, 2)}
-    if model.features.gamma is None:
+    if features.gamma is None:
         sliders["n_over_d"] = log_slider("n_over_d", "n/d", n_over_d, -1, 2)
     best = widgets.Checkbox(description="show the best λ")
     image, message = widgets.Image(format="png", layout={"max_width": "640px"}), widgets.Label()

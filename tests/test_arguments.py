@@ -47,3 +47,11 @@ def test_masked_entries_are_refused():
         with pytest.raises(hs.InputError, match="alpha has masked entries"):
             MODEL.solve(alpha=masked, gamma=1, lam=1)
     assert list(MODEL.solve(alpha=alpha[:2], gamma=1, lam=1).alpha) == [1, 2]
+
+
+@pytest.mark.parametrize("values", [np.array([0.5, 1, 1.5]), np.array([[1.0, 1], [1, -1]])])
+def test_masked_entries_of_a_projection_are_refused(values):
+    with pytest.raises(hs.InputError, match="projection has masked entries"):
+        MODEL.replace(projection=np.ma.masked_equal(values, 1))
+    unmasked, plain = (MODEL.replace(projection=F) for F in (np.ma.array(values), values))
+    assert len({model.solve(alpha=2, gamma=1, lam=1).Q for model in (unmasked, plain)}) == 1

@@ -19,6 +19,8 @@ from hmmsym.errors import InputError, NeedsTeacherError, marked, message_of
         ({"projection": "normal"}, {}, "projection"),
         ({}, {"alpha": -1}, "alpha"),
         ({}, {"lam": "best"}, "lam"),
+        ({}, {"on_failure": "skip"}, "on_failure"),
+        ({"intercept": "yes"}, {}, "intercept"),
         ({}, {"digits": 0}, "digits"),
         ({}, {"n_over_d": 2}, None),
     ],

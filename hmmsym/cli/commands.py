@@ -9,8 +9,9 @@ import numpy as np
 
 import hmmsym as hs
 from hmmsym import progress
+from hmmsym.arguments import is_optimal
 from hmmsym.cli import output, values
-from hmmsym.cli.options import RATIOS, as_option, flag
+from hmmsym.cli.options import RATIOS, as_option, option
 from hmmsym.errors import InputError, parts_of
 from hmmsym.solver.conjugates import CONJUGATES
 
@@ -48,7 +49,7 @@ def curve(args: Namespace) -> int:
         raise InputError("a curve needs a range, such as --p-over-n 0.05:5:100; or use solve")
     if args.plot is None:
         if stray := _given(args, ["y", "style"]):
-            raise InputError(f"{flag(min(stray))} applies to the figure; add --plot FILE")
+            raise InputError(f"{option(min(stray))} applies to the figure; add --plot FILE")
         return _tabulate(args, sweeps, None)
     if axes > 2:
         raise InputError("--plot can draw one range or two, not three")
@@ -92,11 +93,11 @@ def _sweeps(args: Namespace) -> dict[str, values.Sweep]:
     """Read the ratios, and the penalty unless it is to be optimised."""
     stray = [*_given(args, FITTING), *(["equivalent"] if args.equivalent else [])]
     if stray and not args.simulate:
-        raise InputError(f"{flag(stray[0])} applies to real fits; add --simulate")
+        raise InputError(f"{option(stray[0])} applies to real fits; add --simulate")
     texts = _given(args, [*RATIOS, "lam"])
-    if args.lam.strip().lower() == "optimal":
+    if is_optimal(args.lam):
         del texts["lam"]
-    return {name: values.sweep(name, text) for name, text in texts.items()}
+    return {name: values.sweep(option(name), text) for name, text in texts.items()}
 
 
 def _tabulate(args: Namespace, sweeps: dict[str, values.Sweep], plot: Path | None) -> int:

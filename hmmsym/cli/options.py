@@ -37,7 +37,7 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see '{self.prog} --help'")
 
 
-def flag(name: str) -> str:
+def option(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
@@ -50,7 +50,7 @@ def as_option(mention: str) -> str:
         return "--param " + value.split("'")[1] + "=VALUE"
     if not name.isidentifier():
         return mention
-    return flag(name) if value in ("", "True") else flag(name) + " " + value.strip("'")
+    return option(name) if value in ("", "True") else option(name) + " " + value.strip("'")
 
 
 def _whole(least: int) -> Callable[[str], int]:
@@ -73,7 +73,7 @@ def _model(parser: Parser) -> None:
         ("teacher", TEACHERS, "x"),
     ):
         names = ", ".join(catalogue) + ", or any activation" * (name == "teacher")
-        add(flag(name), metavar="F", help=f"a formula in {variables}, or {names}")
+        add(option(name), metavar="F", help=f"a formula in {variables}, or {names}")
     add(
         "--projection",
         metavar="NAME|FILE",
@@ -110,7 +110,7 @@ def _points(parser: Parser) -> None:
     add = parser.add_argument_group("where to solve", VALUES).add_argument
     for name, meaning in RATIOS.items():
         kernel = "; inf, with --n-over-d, is the kernel limit" if name.startswith("p_") else ""
-        add(flag(name), metavar="X", help=meaning + kernel)
+        add(option(name), metavar="X", help=meaning + kernel)
     add("--lam", metavar="X", required=True, help="the penalty; 0 is the limit; or optimal")
     add("--digits", type=_whole(1), metavar="N", help="solve to N confirmed digits")
     add("--keep-failed", action="store_true", help="mark points that fail, and print the rest")

@@ -11,8 +11,7 @@ import numpy as np
 
 from hmmsym.arguments import check_count
 from hmmsym.cli import arrays
-from hmmsym.cli.options import flag
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, prefixed
 from hmmsym.parsing.parser import exact
 
 MAX_ROWS = 10**6
@@ -59,9 +58,8 @@ def _log_spaced(start: Any, stop: Any, count: int) -> Sweep:
     return Sweep(count, value, lambda k: float(value(k)))
 
 
-def sweep(name: str, text: str) -> Sweep:
+def sweep(option: str, text: str) -> Sweep:
     """Read a number, a list or a range."""
-    option = flag(name)
     if ":" not in text:
         return _list(option, text)
     parts = [part.strip() for part in text.split(":")]
@@ -117,7 +115,5 @@ def projection(text: str) -> str | np.ndarray:
     """Read a matrix or spectrum from a file, and pass a name through."""
     if Path(text).suffix.lower() not in arrays.SUFFIXES:
         return text
-    try:
+    with prefixed("--projection: "):
         return arrays.read(Path(text))
-    except InputError as error:
-        raise InputError(f"--projection: {error}") from None

@@ -1,6 +1,5 @@
 """Activations, and the three numbers through which the theory sees one."""
 
-import numbers
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -11,6 +10,7 @@ from hmmsym.analysis.pieces import conditions, pieces
 from hmmsym.analysis.probing import check_integrable, equals
 from hmmsym.analysis.properties import is_affine
 from hmmsym.analysis.signs import strongest
+from hmmsym.arguments import whole
 from hmmsym.errors import CannotSplitError, ConvergenceError, InputError
 from hmmsym.gaussian.expectation import average
 from hmmsym.gaussian.terms import tidy
@@ -109,27 +109,21 @@ class Kappas:
 
         Their squares sum to E σ², and from n = 2 on to κ⋆².
         """
-        if isinstance(n, bool) or not isinstance(n, numbers.Integral) or not 0 <= n <= MAX_ORDER:
-            raise InputError(
-                f"the order must be a whole number from 0 to {MAX_ORDER}, not {quoted(n)}"
-            )
+        n = whole("the order", n, 0, MAX_ORDER)
         deviation = sp.sqrt(self._variance)
         if n < 2:
             return self.k1 * deviation if n else self.k0
         if self.k_star_squared == 0:
             return sp.S.Zero
         varying = self._expr.as_independent(x, as_Add=True)[1]
-        weighted = varying * sp.hermite_prob(int(n), x / deviation)
+        weighted = varying * sp.hermite_prob(n, x / deviation)
         value = _recognised(average(weighted, x, 0, self._variance).value)
-        return value / sp.sqrt(sp.factorial(int(n)))
+        return value / sp.sqrt(sp.factorial(n))
 
-    @exclusive
     def _rows(self) -> list[tuple[sp.Expr, str]]:
         """Each formula, with its value if that is not plain from it."""
-        rows = []
-        for k in (self.k0, self.k1, self.k_star_squared):
-            rows.append((k, f"{float(k):.6g}" if k.is_number and not k.is_Rational else ""))
-        return rows
+        kappas = self.k0, self.k1, self.k_star_squared
+        return [(k, f"{float(k):.6g}" if k.is_number and not k.is_Rational else "") for k in kappas]
 
     @exclusive
     def __repr__(self) -> str:

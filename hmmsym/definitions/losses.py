@@ -1,6 +1,5 @@
-"""Losses: the catalogue, and the road from a name or a formula to a checked loss."""
+"""Losses: the catalogue, and the reading and checking of a name or a formula."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +8,9 @@ import sympy as sp
 from hmmsym.definitions.activations import ACTIVATIONS
 from hmmsym.definitions.checks import for_some_parameters
 from hmmsym.definitions.convexity import check_loss
-from hmmsym.errors import InputError
+from hmmsym.errors import prefixed
 from hmmsym.parsing.catalogue import Entry, as_functions, resolve
+from hmmsym.parsing.parser import Params
 from hmmsym.symbolic.symbols import x, y
 from hmmsym.threads import exclusive
 
@@ -47,7 +47,7 @@ class Loss:
 def loss(
     spec: Any,
     *,
-    params: Mapping[str, Any] | None = None,
+    params: Params = None,
     binary: bool,
     label_range: tuple[float, float] | None = None,
 ) -> Loss:
@@ -69,8 +69,6 @@ def loss(
     name, expr = resolve(
         spec, LOSSES, kind="loss", variables=(x, y), params=params, functions=_FUNCTIONS
     )
-    try:
+    with prefixed(f"the loss {name} ", "loss"):
         for_some_parameters(lambda trial: check_loss(trial, binary, label_range), expr)
-    except InputError as refusal:
-        raise InputError(f"the loss {name} {refusal}", argument="loss") from None
     return Loss(name, expr)

@@ -38,13 +38,10 @@ def check_distinct(free: set[sp.Symbol]) -> None:
 
 def unused(params: Params, formulas: Iterable[Any]) -> str | None:
     """The first parameter that none of these names and formulas mentions."""
-    words = set(re.findall(r"[^\W\d]\w*", normalise(" ".join(map(str, filter(_given, formulas))))))
+    text = " ".join(str(formula) for formula in formulas if formula is not None)
+    words = set(re.findall(r"[^\W\d]\w*", normalise(text)))
     known = {*FUNCTIONS, *ACTIVATIONS, *LOSSES, *TEACHERS}
     calls = "|".join(sorted(map(re.escape, known), key=len, reverse=True))
     # Single letters may run together, as in axtanh(x).
     letters = set("".join(re.sub(f"({calls})$", "", word) for word in words))
     return next((str(n) for n in params or () if normalise(str(n)) not in words | letters), None)
-
-
-def _given(formula: Any) -> bool:
-    return formula is not None

@@ -1,7 +1,6 @@
 """Teachers and readouts: the catalogue, the kind of labels, and the checks on both."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -15,9 +14,10 @@ from hmmsym.analysis.properties import is_nonnegative, is_undefined_somewhere, i
 from hmmsym.analysis.scales import probes
 from hmmsym.definitions.activations import ACTIVATIONS
 from hmmsym.definitions.checks import for_some_parameters
-from hmmsym.errors import InputError, marked, message_of
+from hmmsym.errors import InputError, marked, must_be, prefixed
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.parsing.catalogue import Entry, as_functions, resolve
+from hmmsym.parsing.parser import Params
 from hmmsym.symbolic.symbols import x, y
 
 TEACHERS = {
@@ -47,6 +47,10 @@ class Teacher:
     binary: bool
     expr: sp.Expr
 
+    def require_binary(self, what: str) -> None:
+        if not self.binary:
+            raise InputError(f"{what} needs labels +-1; use a teacher such as 'sign' or 'logit'")
+
     def label_range(self, rho: sp.Expr, noise: sp.Expr) -> tuple[float, float] | None:
         """The real labels that occur, out to eight deviations; None if a symbol has no value."""
         if sp.Tuple(self.expr, rho, noise).free_symbols - {x}:
@@ -74,9 +78,7 @@ class Readout:
     expr: sp.Expr
 
 
-def teacher(
-    spec: Any, *, params: Mapping[str, Any] | None = None, labels: str | None = None
-) -> Teacher:
+def teacher(spec: Any, *, params: Params = None, labels: str | None = None) -> Teacher:
     """Read a teacher, and decide whether its labels are real or binary.
 
     Parameters
@@ -91,17 +93,15 @@ def teacher(
         "binary", a formula in [0, 1] is P(y = +1), and any other in [-1, 1] is the label's mean.
     """
     if labels is not None and not (isinstance(labels, str) and labels in ("binary", "real")):
-        raise InputError(f"labels must be 'binary', 'real' or None, not {labels!r}")
+        raise must_be("labels", "'binary', 'real' or None", labels)
     name, expr = resolve(
         spec, _NAMED, kind="teacher", variables=(x, y), params=params, functions=_FUNCTIONS
     )
     # The definition is asked too, since y drops out of a probability that is one half throughout.
     entry = TEACHERS.get(name.partition("(")[0])
     random = expr.has(y) or bool(re.search(r"\by\b", entry.formula if entry else name))
-    try:
+    with prefixed(f"the teacher {name} ", "teacher"):
         kind = for_some_parameters(lambda trial: _kind(trial, labels, random), expr)
-    except InputError as refusal:
-        raise InputError(f"the teacher {name} " + message_of(refusal), argument="teacher") from None
     if kind == "probability":
         expr = 2 * expr.xreplace({y: sp.S.One}) - 1
     if kind != "real" and expr in (1, -1):
@@ -109,7 +109,7 @@ def teacher(
     return Teacher(name, kind != "real", expr)
 
 
-def readout(spec: Any, *, binary: bool, params: Mapping[str, Any] | None = None) -> Readout:
+def readout(spec: Any, *, binary: bool, params: Params = None) -> Readout:
     """Read the function that turns the student's field x into a prediction.
 
     The default, None, is sign(x) for binary labels and x for real ones.
@@ -126,10 +126,8 @@ def readout(spec: Any, *, binary: bool, params: Mapping[str, Any] | None = None)
                 "such as 'sign(x - 1/2)'"
             )
 
-    try:
+    with prefixed(f"the readout {name} ", "readout"):
         for_some_parameters(check, expr)
-    except InputError as refusal:
-        raise InputError(f"the readout {name} {refusal}", argument="readout") from None
     return Readout(name, expr)
 
 

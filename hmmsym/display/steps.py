@@ -1,9 +1,11 @@
 """A derivation as a sequence of titled steps."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import sympy as sp
 
 from hmmsym.display import prose, typeset
 
@@ -11,6 +13,12 @@ _PREAMBLE = r"""\documentclass{article}
 \usepackage{amsmath}
 \usepackage[margin=2.5cm]{geometry}
 \begin{document}"""
+
+
+def equal(rows: Mapping[Any, Any] | Iterable[tuple[Any, Any]]) -> list[sp.Eq]:
+    """Equations from their two sides, as written: SymPy does not try to decide them."""
+    pairs = rows.items() if isinstance(rows, Mapping) else rows
+    return [sp.Eq(left, right, evaluate=False) for left, right in pairs]
 
 
 def _wrap(text: str, indent: str = "") -> str:
@@ -55,6 +63,11 @@ class Step:
     def _repr_latex_(self) -> str:
         displays = [f"$${formula}$$" for formula in typeset.latex(self.formulas)]
         return "\n\n".join([prose.latex(f"{self.title}. {self.reason}"), *displays])
+
+
+def step(title: str, reason: str, *rows: tuple[Any, Any]) -> Step:
+    """A step whose formulas are equations, given as pairs of sides."""
+    return Step(title, reason, tuple(equal(rows)))
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import owens_t
 
-from hmmsym.arguments import Columns, positive, unwrap, whole
+from hmmsym.arguments import Table, positive, unwrap, whole
 from hmmsym.errors import InputError
 from hmmsym.experiments.running import count_seeds
 from hmmsym.features.sampling import count
 
 
 @dataclass(frozen=True, eq=False)
-class DefaultFits(Columns):
+class DefaultFits(Table):
     """Means over the seeds and their standard errors, at the ratios left by rounding n."""
 
     n_over_d: Any

@@ -42,8 +42,8 @@ class Tall:
         centred = matrix - self.centre
         gram = centred.T @ centred
         # Centring a constant column leaves rounding errors, which must not count as a direction.
-        dead = gram.diagonal() <= 1e-26 * len(matrix) * self.centre**2
-        gram[dead], gram[:, dead] = 0, 0
+        constant = gram.diagonal() <= 1e-26 * len(matrix) * self.centre**2
+        gram[constant], gram[:, constant] = 0, 0
         root, _ = _root(gram)
         self.basis = None if root.shape[1] == len(gram) else np.linalg.qr(root)[0]
         if self.basis is not None:

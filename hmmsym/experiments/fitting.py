@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hmmsym.arguments import flag, numbers, require_values
+from hmmsym.arguments import flag, is_optimal, numbers, require_values
 from hmmsym.definitions import losses
 from hmmsym.errors import ConvergenceError, InputError, marked
 from hmmsym.experiments import shapes
@@ -108,7 +108,7 @@ def labelled(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def penalties(lam: Any) -> np.ndarray:
     """Read one or more values of lam."""
-    if isinstance(lam, str) and lam.strip().lower() == "optimal":
+    if is_optimal(lam):
         raise InputError(
             "a fit needs a number for lam; pass solve(..., lam='optimal').lam", argument="lam"
         )

@@ -7,7 +7,7 @@ from math import comb
 import numpy as np
 
 from hmmsym.arguments import whole
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, must_be
 from hmmsym.experiments.running import count_seeds
 from hmmsym.features.sampling import count
 
@@ -82,7 +82,7 @@ def estimate_rademacher(
     """
     n, d, seeds = count("n", n), count("d", d), count_seeds(seeds, least=2)
     if exact not in (None, True, False):
-        raise InputError(f"exact must be True, False or None, not {exact!r:.40}")
+        raise must_be("exact", "True, False or None", exact)
     if n * max(d, 100) > _AFFORDABLE:
         raise InputError(f"n = {n} by d = {d} is too large to search; use a smaller size")
     work = comb(n, d - 1) * (n + d * d) * d if n > d else 0

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hmmsym import progress as bars
-from hmmsym.arguments import whole
-from hmmsym.errors import InputError, marked
+from hmmsym.arguments import is_whole, whole
+from hmmsym.errors import InputError, must_be
 from hmmsym.experiments.sizes import floats, seconds
 from hmmsym.features.sampling import Sizes, count, memory
 from hmmsym.threads import exclusive
@@ -30,14 +30,6 @@ def count_seeds(seeds: Any, points: int = 1, least: int = 1) -> int:
     return int(seeds)
 
 
-def _check_workers(n_jobs: Any) -> None:
-    number = isinstance(n_jobs, int | np.integer) and not isinstance(n_jobs, bool)
-    if n_jobs is not None and not (number and 0 < abs(n_jobs) <= MAX_WORKERS):
-        raise InputError(
-            marked(f"`n_jobs` must be from 1 to {MAX_WORKERS} workers, or -1 for all cores")
-        )
-
-
 def run(
     trial: Callable[[Sizes, np.random.Generator], T],
     points: Sequence[Sizes],
@@ -52,7 +44,8 @@ def run(
     from threadpoolctl import threadpool_limits
 
     seeds, seed = count_seeds(seeds, len(points)), whole("seed", seed, 0)
-    _check_workers(n_jobs)
+    if n_jobs is not None and not (is_whole(n_jobs) and 0 < abs(n_jobs) <= MAX_WORKERS):
+        raise must_be("n_jobs", f"from 1 to {MAX_WORKERS} workers, or -1 for all cores", n_jobs)
     tasks = [(sizes, k) for sizes in points for k in range(seeds)]
     if n_jobs is None:
         n_jobs = -1 if sum(seconds(sizes) for sizes, _ in tasks) > 2 else 1

@@ -11,7 +11,7 @@ from hmmsym.experiments import running
 from hmmsym.experiments.data import Population
 from hmmsym.experiments.fitting import labelled
 from hmmsym.experiments.shapes import is_binary
-from hmmsym.experiments.simulate import plan
+from hmmsym.experiments.trials import plan
 from hmmsym.features.sampling import Sizes
 from hmmsym.problem import problem_of
 
@@ -79,8 +79,8 @@ def separable_fraction(
     problem = problem_of(model)
     planned = plan(problem, lam=0, d=d, seeds=seeds, two_ratios=two_ratios)
     equivalent = flag("equivalent", equivalent)
-    if not (problem.teacher.binary or problem.features.withheld):
-        raise InputError("separability needs labels +-1; use a teacher such as 'sign' or 'logit'")
+    if not problem.features.withheld:
+        problem.teacher.require_binary("separability")
     if not all(sizes.p for sizes in planned.sizes):
         raise InputError("a linear programme needs finitely many features; give a finite p_over_n")
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from hmmsym import ratios
+
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
@@ -23,7 +25,7 @@ class Measurements:
 
 
 MEASURED = tuple(field.name for field in fields(Measurements))
-_SETTINGS = ("alpha", "gamma", "n_over_d", "p_over_n", "p_over_d", "lam", "n", "p", "d")
+_SETTINGS = (*ratios.NAMES, "lam", "n", "p", "d")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

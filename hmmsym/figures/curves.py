@@ -14,18 +14,12 @@ from matplotlib.lines import Line2D
 
 from hmmsym.errors import InputError
 from hmmsym.figures.style import COLOURS, LABELS, SYMBOLS, axes, styled
-from hmmsym.figures.sweeps import (
-    Array,
-    caption,
-    constant,
-    field,
-    log_spaced,
-    main_error,
-    peaked,
-    swept,
-)
+from hmmsym.figures.sweeps import caption, constant, field, log_spaced, main_error, peaked, swept
+from hmmsym.numerics.arithmetic import Array
 
 MARKERS = "os^Dv"
+
+Scales = tuple[str | None, str | None]
 
 
 @dataclass(frozen=True)
@@ -107,8 +101,8 @@ def solution(
     y = y or main_error(sol)
     shape = field(sol, y).shape
     if kind == "heatmap" or (kind is None and len(shape) == 2 and min(shape) > len(COLOURS)):
-        return _heat_map(sol, y, x, ax, xscale, yscale, style)
-    return _draw(sol, y, x, ax, xscale, yscale, style)
+        return _heat_map(sol, y, x, ax, (xscale, yscale), style)
+    return _draw(sol, y, x, ax, (xscale, yscale), style)
 
 
 def simulation(
@@ -137,7 +131,7 @@ def simulation(
     -------
     matplotlib.axes.Axes
     """
-    return _draw(sim, y or main_error(sim), x, ax, xscale, yscale, style)
+    return _draw(sim, y or main_error(sim), x, ax, (xscale, yscale), style)
 
 
 def _orientation(result: Any, x: str | None) -> int:
@@ -168,14 +162,9 @@ def _curves(result: Any, y: str, x: str | None) -> Iterator[Curve]:
 
 
 def _draw(
-    result: Any,
-    y: str,
-    x: str | None,
-    ax: Axes | None,
-    xscale: str | None,
-    yscale: str | None,
-    style: dict[str, Any],
+    result: Any, y: str, x: str | None, ax: Axes | None, scales: Scales, style: dict[str, Any]
 ) -> Axes:
+    xscale, yscale = scales
     earlier = [] if ax is None else [_drawn[line] for line in ax.lines if line in _drawn]
     if x is None and earlier and field(result, y).ndim < 2:
         x = earlier[-1].x
@@ -203,11 +192,12 @@ def _draw(
 
 def _draw_curve(ax: Axes, curve: Curve, style: dict[str, Any]) -> None:
     lines = [line for line in ax.lines if line in _drawn]
-    twins = [line for line in lines if _drawn[line].matches(curve)]
-    partners = [line for line in twins if _drawn[line].fitted != curve.fitted]
-    if partners:
-        style.setdefault("color", partners[-1].get_color())
-    if curve.label and (style.get("label") or not partners):
+    matching = [line for line in lines if _drawn[line].matches(curve)]
+    # The theory for these fits, or the fits for this theory.
+    other_kind = [line for line in matching if _drawn[line].fitted != curve.fitted]
+    if other_kind:
+        style.setdefault("color", other_kind[-1].get_color())
+    if curve.label and (style.get("label") or not other_kind):
         style["label"] = ", ".join(filter(None, [style.get("label"), curve.label]))
 
     order = np.argsort(curve.values(curve.x), kind="stable")
@@ -216,7 +206,7 @@ def _draw_curve(ax: Axes, curve: Curve, style: dict[str, Any]) -> None:
     finite = np.isfinite(xs) & np.isfinite(ys) & ~beyond
     if curve.fitted:
         errors = curve.values(curve.y, curve.result.stderr)[order]
-        marker = MARKERS[(len(twins) - len(partners)) % len(MARKERS)]
+        marker = MARKERS[(len(matching) - len(other_kind)) % len(MARKERS)]
         style = {"marker": marker, "linestyle": "", "elinewidth": 1.2, "capsize": 2, **style}
         line = ax.errorbar(xs[finite], ys[finite], errors[finite], **style).lines[0]
     else:
@@ -252,14 +242,9 @@ def _edges(centres: Array, log: bool) -> Array:
 
 
 def _heat_map(
-    sol: Any,
-    y: str,
-    x: str | None,
-    ax: Axes | None,
-    xscale: str | None,
-    yscale: str | None,
-    style: dict[str, Any],
+    sol: Any, y: str, x: str | None, ax: Axes | None, scales: Scales, style: dict[str, Any]
 ) -> Axes:
+    xscale, yscale = scales
     values = field(sol, y)
     if values.ndim != 2:
         raise InputError(f"a heat map needs a two-dimensional sweep, not shape {values.shape}")

@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hmmsym.errors import InputError, marked
 from hmmsym.figures.style import LABELS, SYMBOLS
-
-Array = NDArray[np.float64]
+from hmmsym.numerics.arithmetic import Array
 
 
 def field(result: Any, name: str) -> Array:

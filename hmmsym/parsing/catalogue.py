@@ -1,4 +1,4 @@
-"""Named definitions, and the one road from a name or a formula to an expression."""
+"""Named definitions, and the reading of a name or a formula as an expression."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from hmmsym.errors import InputError, message_of
+from hmmsym.errors import InputError, prefixed
 from hmmsym.parsing.grammar import normalise
 from hmmsym.parsing.parser import Params, parameters, parse, quoted
 from hmmsym.parsing.vocabulary import (
@@ -145,8 +145,6 @@ def resolve(
                     + " and ".join(v.name for v in variables),
                     argument=kind,
                 )
-    try:
+    with prefixed(f"{kind}: ", kind):
         expr = parse(spec, variables=variables, params=params, functions=functions)
-    except InputError as error:
-        raise InputError(f"{kind}: " + message_of(error), argument=kind) from None
     return (" ".join(spec.split()) if isinstance(spec, str) else str(expr)), expr

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from hmmsym.errors import InputError, marked
+from hmmsym.errors import InputError, mention
 from hmmsym.parsing.vocabulary import (
     MAX_DECADES,
     MAX_DEPTH,
@@ -49,6 +49,14 @@ def normalise(text: str) -> str:
     """Replace typeset characters by those of a keyboard."""
     text = re.sub("[⁻⁺]?[⁰¹²³⁴-⁹]+", lambda m: f"^({m[0]}) ", text)
     return unicodedata.normalize("NFKC", text).translate(_SPELLINGS).strip()
+
+
+def unknown_symbol(name: str, detail: str, known: Collection[str]) -> InputError:
+    """The refusal of a name that is neither a variable nor a parameter."""
+    variables = " and ".join(v for v in "xy" if v in known)
+    declare = ", or declare it with " + mention(f"params={{{name!r}: value}}")
+    remedy = f"write it in {variables}" + ("" if name == "y" else declare)
+    return InputError(f"unknown symbol {name!r}{detail}; " + remedy)
 
 
 def _tokens(text: str, values: Collection[str], functions: Collection[str]) -> Iterator[Token]:
@@ -304,8 +312,6 @@ class Reader:
         if self.next.text == "(" and len(word) > 1:
             known = "" if hint else "; the functions are " + ", ".join(self.functions)
             return InputError(f"unknown function {word!r}{hint}{known}")
-        variables = " and ".join(v for v in "xy" if v in self.values)
-        if not variables:
+        if "x" not in self.values and "y" not in self.values:
             return InputError(f"unknown name {word!r}; write a number such as 0.5, 1/3 or 1e-3")
-        remedy = "" if word == "y" else marked(f", or declare it with `params={{{word!r}: value}}`")
-        return InputError(f"unknown symbol {word!r}{hint}; write it in {variables}" + remedy)
+        return unknown_symbol(word, hint, self.values)

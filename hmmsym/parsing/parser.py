@@ -10,8 +10,8 @@ import mpmath
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from hmmsym.errors import InputError, mention, message_of
-from hmmsym.parsing.grammar import Reader, normalise
+from hmmsym.errors import InputError, mention, message_of, prefixed
+from hmmsym.parsing.grammar import Reader, normalise, unknown_symbol
 from hmmsym.parsing.vocabulary import (
     CONSTANTS,
     FUNCTIONS,
@@ -82,10 +82,8 @@ def exact(value: Any, name: str) -> sp.Expr:
     elif isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return sp.Rational(int(value.numerator), int(value.denominator))
     elif isinstance(value, str):
-        try:
+        with prefixed(mention(name) + ": "):
             return parse_number(value)
-        except InputError as error:
-            raise InputError(mention(name) + ": " + message_of(error)) from None
     elif isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
         decimal = Decimal(_decimal(value))
         if decimal.is_infinite():
@@ -136,21 +134,15 @@ def parameters(params: Params) -> dict[str, sp.Expr]:
 
 def _adopt(expr: sp.Expr, values: Mapping[str, sp.Expr]) -> sp.Expr:
     """Put the package's symbols, and exact numbers, into a user's expression."""
-    try:
+    with prefixed("cannot use the expression: "):  # it may be too large even to quote
         check_size(expr)
-    except InputError as error:  # it may be too large even to quote
-        raise InputError(f"cannot use the expression: {error}") from None
     if undefined := expr.atoms(AppliedUndef):
         raise InputError(f"{quoted(undefined.pop())} has no definition; write out its formula")
     replacements = {}
     for symbol in sorted(expr.free_symbols, key=str):
         name = str(symbol)
         if name not in values:
-            variables = " and ".join(v for v in "xy" if v in values)
-            remedy = "" if name == "y" else f", or declare it with params={{{name!r}: value}}"
-            raise InputError(
-                f"unknown symbol {name!r} in {quoted(expr)}; write it in {variables}{remedy}"
-            )
+            raise unknown_symbol(name, f" in {quoted(expr)}", values)
         # A parameter left symbolic keeps what its owner assumed of it, such as its sign.
         keep = name not in ("x", "y") and symbol.is_real and str(values[name]) == name
         replacements[symbol] = _symbolic(symbol) if keep else values[name]

@@ -3,6 +3,6 @@
 from hmmsym.figures.curves import simulation, solution
 from hmmsym.figures.sliders import Slider, slider
 from hmmsym.figures.style import COLOURS, use_style
-from hmmsym.plot.comparison import worst_case
+from hmmsym.plot.bound_against_fits import worst_case
 
 __all__ = ["COLOURS", "Slider", "simulation", "slider", "solution", "use_style", "worst_case"]

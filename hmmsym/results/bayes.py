@@ -15,9 +15,9 @@ from hmmsym.errors import InputError
 from hmmsym.features.base import require_variance
 from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.problem import Problem
-from hmmsym.progress import ticking
+from hmmsym.progress import at_each_point
 from hmmsym.ratios import resolve
-from hmmsym.results.labels import around, normal_rule
+from hmmsym.results.binary_means import around, normal_rule
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.special import plain
 from hmmsym.symbolic.symbols import x
@@ -139,7 +139,7 @@ def _fixed_point(
         low, high = low - 4, low
     while excess(high) >= 0:
         low, high = high, high + 4
-        if high > 200:  # the labels give away all that the features hold
+        if high > 200:  # the labels determine all that the features hold
             return channel.error(*overlap(np.inf))
     return channel.error(*overlap(np.exp(brentq(excess, low, high, xtol=1e-13))))
 
@@ -170,6 +170,9 @@ def bayes_error(problem: Problem, **ratios: Any) -> Any:
     found = resolve(fixed_gamma=features.gamma, **ratios)
 
     def at(gamma: float, n_over_d: float) -> float:
+        if not linear:
+            return channel.error(0, rho)
+
         def split(shift: float) -> tuple[float, float]:
             """The means of t/(t + shift) and of its complement."""
             values = np.array([[max(shift, 1e-200)], [1], [gamma]])
@@ -187,10 +190,4 @@ def bayes_error(problem: Problem, **ratios: Any) -> Any:
 
         return _fixed_point(channel, overlap, n_over_d)
 
-    points = zip(found.gamma.flat, found.n_over_d.flat, strict=True)
-    errors = []
-    with ticking(found.gamma.size, "point", None) as advance:
-        for point in points:
-            errors.append(at(*point) if linear else channel.error(0, rho))
-            advance(1)
-    return unwrap(np.reshape(errors, found.gamma.shape))
+    return unwrap(at_each_point(at, found.gamma, found.n_over_d))

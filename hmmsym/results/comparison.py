@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from hmmsym.arguments import Columns, positive, unwrap, whole
+from hmmsym.arguments import Table, positive, unwrap, whole
 from hmmsym.model import Model
 from hmmsym.results.rademacher import generalisation_bound
 
 
 @dataclass(frozen=True, eq=False)
-class WorstCase(Columns):
+class WorstCase(Table):
     """The Rademacher bound on the gap, beside the errors that the theorem predicts."""
 
     n_over_d: Any
@@ -19,6 +19,11 @@ class WorstCase(Columns):
     test_error: Any
     train_error: Any
     gap: Any  #: test_error - train_error, which is what the bound bounds
+
+
+def without_features(**arguments: Any) -> Model:
+    """A model whose student sees the latent vector itself, when it is solved at gamma = 1."""
+    return Model(activation="identity", projection="orthogonal", **arguments)
 
 
 def worst_case(
@@ -37,13 +42,7 @@ def worst_case(
     """
     ratio, d = positive("n_over_d", n_over_d), whole("d", d)
     bound = generalisation_bound(ratio, n=ratio * d, delta=delta, method=method)
-    model = Model(
-        activation="identity",
-        projection="orthogonal",
-        loss="logistic",
-        teacher="sign",
-        intercept=True,
-    )
+    model = without_features(loss="logistic", teacher="sign", intercept=True)
     solution = model.solve(n_over_d=ratio, gamma=1, lam=1 / d)
     test, train = solution.test_error, solution.train_error
     return WorstCase(*map(unwrap, np.broadcast_arrays(ratio, bound, test, train, test - train)))

@@ -11,11 +11,12 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from hmmsym.analysis.pieces import pieces
-from hmmsym.arguments import Columns, broadcast, numbers, positive, unwrap
+from hmmsym.arguments import Table, broadcast, finite, positive, unwrap
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.numerics.quadrature import smooth_edges
-from hmmsym.results.labels import labels, legendre, normal_rule
+from hmmsym.results.binary_means import labels, legendre, normal_rule
+from hmmsym.results.rademacher import failure_chance
 from hmmsym.solution import Solution
 from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x, y
@@ -25,7 +26,7 @@ _STEPS = np.array([-9, -6, -4, -2, 0, 2, 4, 6, 9])
 
 
 @dataclass(frozen=True, eq=False)
-class MarginBound(Columns):
+class MarginBound(Table):
     """bound = margin_loss + 2 complexity/margin + confidence, a bound on the test error."""
 
     bound: Any
@@ -58,8 +59,7 @@ def _distributions(solution: Solution) -> tuple[list[Callable[[Array], Array]], 
     eta is an increasing function of omega, so y eta <= t exactly when y omega <= t + V l'(t).
     """
     model = _model_of(solution)
-    if not model.teacher.binary:
-        raise InputError("margins need labels +-1; use a teacher such as 'sign' or 'logit'")
+    model.teacher.require_binary("the law of the margins")
     fields = (solution.V, solution.Q, solution.M, solution.intercept)
     points = np.array(np.broadcast_arrays(*fields), dtype=float).reshape(4, -1).T
     if np.isnan(points).any() or np.isinf(points[:, 1:]).any():
@@ -103,9 +103,7 @@ def margin_distribution(solution: Solution, *, margin: Any) -> Any:
 
     The result has the solution's shape followed by the margin's.
     """
-    margins = numbers("margin", margin)
-    if not np.isfinite(margins).all():
-        raise InputError("margin must be finite")
+    margins = finite("margin", margin)
     found = [share(margins) for share in _distributions(solution)[0]]
     return unwrap(np.reshape(found, np.shape(solution.Q) + margins.shape))
 
@@ -168,11 +166,9 @@ def margin_bound(
         "solution": np.arange(len(shares)).reshape(np.shape(solution.Q)),
         "margin": np.nan if margin is None else positive("margin", margin),
         "n": positive("n", n, infinite=True),
-        "delta": positive("delta", delta),
+        "delta": failure_chance(delta),
     }
     index, margins, samples, chance = broadcast(named).values()
-    if chance.max() >= 1:
-        raise InputError(f"delta is a probability and must be below 1, not {chance.max():g}")
     norms = np.asarray(solution.q_w / solution.alpha, dtype=float).ravel()
     complexities = np.sqrt(norms * float(activation.kappas.second_moment))
     scales = np.sqrt(np.asarray(solution.Q, dtype=float)).ravel() + 1e-12

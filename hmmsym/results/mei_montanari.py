@@ -11,13 +11,15 @@ from typing import Any
 import mpmath
 import numpy as np
 import sympy as sp
+from scipy.optimize import bisect
 from scipy.optimize.elementwise import find_root
 
-from hmmsym.arguments import Columns, broadcast, positive, require_values, unwrap, whole
+from hmmsym.arguments import Table, broadcast, positive, positives, require_values, unwrap, whole
 from hmmsym.definitions.activations import kappas
-from hmmsym.display.steps import Derivation, Step
+from hmmsym.display.steps import Derivation, Step, step
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
+from hmmsym.numerics.quadratic import positive_root
 from hmmsym.pickling import KeepsDigits
 from hmmsym.ratios import resolve
 from hmmsym.threads import exclusive
@@ -51,12 +53,14 @@ E2 = (
     - chi**2
 )
 LOAD = -chi - Z * chi / (1 - Z * chi)
-# Their equation for nu_1 reads -xi nu_1 = psi_1 - LOAD. Times its twin, it holds chi alone.
+# Their equation for nu_1 reads -xi nu_1 = psi_1 - LOAD. Times that for nu_2, it is in chi.
 CONDITION = (psi1 - LOAD) * (psi2 - LOAD) + psi1 * psi2 * lam_bar * chi
+
+_GUARD = 40  # digits carried beyond those asked for
 
 
 @dataclass(frozen=True, eq=False)
-class MeiMontanari(Columns, KeepsDigits):
+class MeiMontanari(Table, KeepsDigits):
     """The arguments, chi = nu_1 nu_2, and risk = rho * bias + noise * variance."""
 
     psi1: Any
@@ -92,9 +96,8 @@ def _compiled(arithmetic: Arithmetic, *polynomials: sp.Expr) -> Callable[..., An
 def _state(w: Array, least: Array, ratio: Array, arithmetic: Arithmetic) -> tuple[Array, Array]:
     """-chi and 1 - LOAD/least, where w is the logit of LOAD/least."""
     load = least * arithmetic["sigmoid"](w)
-    linear = 1 + ratio * (1 - load)  # LOAD = load is a quadratic in chi
-    size = abs(linear) + arithmetic["sqrt"](linear * linear + 4 * ratio * load)
-    c = np.where(linear > 0, 2 * load / size, size / (2 * ratio) if ratio else 0 * size)
+    # LOAD = load is a quadratic in chi, unless Z = 0.
+    c = positive_root(ratio, 1 + ratio * (1 - load), -load, arithmetic) if ratio else load
     return c, arithmetic["sigmoid"](-w)
 
 
@@ -130,34 +133,22 @@ def _precise_root(mismatch: Callable[..., Any], point: tuple[Any, ...]) -> Any:
     """The root of a decreasing function, confirmed by a change of sign."""
 
     def value(w: Any) -> Any:
-        return mismatch(w, *point)
+        return mismatch(mpmath.mpf(w), *point)
 
-    low, high = mpmath.mpf(-1), mpmath.mpf(1)
-    while value(low) < 0:
-        low *= 2
-    while value(high) > 0:
-        high *= 2
-    while high - low > 1e-3:
-        middle = (low + high) / 2
-        low, high = (middle, high) if value(middle) > 0 else (low, middle)
-    root = mpmath.findroot(value, (low, high), solver="anderson", verify=False, maxsteps=200)
+    reach = 1.0
+    while value(-reach) < 0 or value(reach) > 0:
+        reach *= 2
+    rough = bisect(lambda w: float(mpmath.sign(value(w))), -reach, reach, xtol=1e-4)
+    bracket = rough - 5e-4, rough + 5e-4
+    root = mpmath.findroot(value, bracket, solver="anderson", verify=False, maxsteps=200)
     margin = mpmath.mpf(10) ** (_GUARD // 2 - mpmath.mp.dps)
     return root if value(root - margin) > 0 > value(root + margin) else mpmath.nan
 
 
-_GUARD = 40
-
-
 def _evaluate(squares: tuple[sp.Expr, sp.Expr], arithmetic: Arithmetic, **given: Any) -> Any:
     linear, star = map(arithmetic.number, squares)
-    zero, infinite = ("lam", "noise"), ("psi1", "psi2")
-    read = broadcast(
-        {
-            name: positive(name, value, arithmetic, zero=name in zero, infinite=name in infinite)
-            for name, value in given.items()
-        }
-    )
-    width, samples, lam, noise, rho = (values.ravel() for values in read.values())
+    read = positives(given, arithmetic, zero=("lam", "noise"), infinite=("psi1", "psi2"))
+    width, samples, lam, noise, rho = (values.ravel() for values in read)
     bias, variance, product = np.empty((3, width.size), arithmetic.dtype)
     both = (width == np.inf) & (samples == np.inf)
     with np.errstate(all="ignore"):
@@ -172,11 +163,12 @@ def _evaluate(squares: tuple[sp.Expr, sp.Expr], arithmetic: Arithmetic, **given:
         risk = rho * bias + noise * np.where(noise > 0, variance, 0)
     sound = (risk < np.inf) | ((lam == 0) & (width == samples) & (risk == np.inf))
     if not sound.all():
-        where = ", ".join(f"{k}={float(v.flat[np.argmin(sound)]):g}" for k, v in read.items())
+        point = (float(values.flat[np.argmin(sound)]) for values in read)
+        where = ", ".join(f"{name}={value:g}" for name, value in zip(given, point, strict=True))
         advice = "" if arithmetic.exact else "; floats cannot hold it, so pass digits=16"
         raise ConvergenceError(f"Mei and Montanari's equation was not solved at {where}{advice}")
     columns = (width, samples, lam, risk, bias, variance, risk + noise, product)
-    return MeiMontanari(*(unwrap(c.reshape(read["lam"].shape)) for c in columns))
+    return MeiMontanari(*(unwrap(c.reshape(read[0].shape)) for c in columns))
 
 
 @exclusive
@@ -231,9 +223,8 @@ def mei_montanari(
 
 def to_model(*, psi1: Any, psi2: Any, lam: Any) -> dict[str, Any]:
     """The arguments of `Model.solve` for a point in Mei and Montanari's convention."""
-    width, samples = positive("psi1", psi1, infinite=True), positive("psi2", psi2)
-    penalty = positive("lam", lam, zero=True)
-    width, samples, penalty = broadcast({"psi1": width, "psi2": samples, "lam": penalty}).values()
+    given = {"psi1": psi1, "psi2": psi2, "lam": lam}
+    width, samples, penalty = positives(given, zero=("lam",), infinite=("psi1",))
     return {
         "p_over_d": unwrap(width),
         "n_over_d": unwrap(samples),
@@ -265,7 +256,7 @@ def _limit_step(title: str, reason: str, condition: sp.Expr, *values: sp.Expr) -
     a, b, c = map(sp.factor, (quadratic if quadratic.LC().is_positive else -quadratic).all_coeffs())
     root = -(b + sp.sqrt(b**2 - 4 * a * c)) / (2 * a)  # a > 0 > c, so this is the negative one
     rows = zip((chi, BIAS, VARIANCE), (root, *map(sp.factor, values)), strict=True)
-    return Step(title, reason, tuple(sp.Eq(left, right, evaluate=False) for left, right in rows))
+    return step(title, reason, *rows)
 
 
 @cache

@@ -4,9 +4,9 @@ from functools import cache
 
 import sympy as sp
 
-from hmmsym.display.steps import Derivation
+from hmmsym.display.steps import Derivation, step
 from hmmsym.results import mei_montanari as theirs
-from hmmsym.results.ridge import ERROR, layer_equations, square_loss, step
+from hmmsym.results.ridge import ERROR, layer_equations, square_loss
 from hmmsym.symbolic import symbols as s
 
 

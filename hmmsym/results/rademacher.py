@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from hmmsym.arguments import broadcast, positive, unwrap
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.numerics.arithmetic import Array
-from hmmsym.results.labels import around, normal_rule
+from hmmsym.results.binary_means import around, normal_rule
 
 _CAPACITY = 2
 _LARGEST_ONE_STEP = 1e8
@@ -135,6 +135,14 @@ def rademacher(alpha: Any, *, method: str = "1rsb") -> Any:
     return unwrap(np.reshape(found, values.shape))
 
 
+def failure_chance(delta: Any) -> np.ndarray:
+    """Read the probability with which a bound may fail."""
+    chance = positive("delta", delta)
+    if chance.max() >= 1:
+        raise InputError(f"delta is a probability and must be below 1, not {chance.max():g}")
+    return chance
+
+
 def generalisation_bound(alpha: Any, *, n: Any, delta: Any = 0.05, method: str = "1rsb") -> Any:
     """R + sqrt(log(1/delta)/n), which bounds the test error minus the training error.
 
@@ -142,9 +150,7 @@ def generalisation_bound(alpha: Any, *, n: Any, delta: Any = 0.05, method: str =
     at once. Infinite `n` leaves R alone.
     """
     named = {"alpha": positive("alpha", alpha), "n": positive("n", n, infinite=True)}
-    ratio, samples, chance = broadcast(named | {"delta": positive("delta", delta)}).values()
-    if chance.max() >= 1:
-        raise InputError(f"delta is a probability and must be below 1, not {chance.max():g}")
+    ratio, samples, chance = broadcast(named | {"delta": failure_chance(delta)}).values()
     if samples.min() < 1:
         raise InputError(f"n counts the samples and must be at least 1, not {samples.min():g}")
     return unwrap(rademacher(ratio, method=method) + np.sqrt(-np.log(chance) / samples))

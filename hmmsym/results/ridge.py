@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hmmsym.arguments import broadcast, positive, unwrap
+from hmmsym.arguments import positives, unwrap
 from hmmsym.definitions.activations import activation
 from hmmsym.definitions.losses import loss
-from hmmsym.display.steps import Derivation, Step
+from hmmsym.display.steps import Derivation, Step, step
 from hmmsym.features.layer.projections import projection
 from hmmsym.features.layer.random_layer import RandomLayer
 from hmmsym.numerics.arithmetic import FLOAT
@@ -19,11 +19,6 @@ from hmmsym.symbolic import symbols as s
 from hmmsym.theory.theorem import Psi, hat_equations, overlap_equations
 
 ERROR = sp.Symbol("epsilon", positive=True)
-
-
-def step(title: str, reason: str, *rows: tuple[Any, Any]) -> Step:
-    """A step whose formulas are equations, given as pairs of sides."""
-    return Step(title, reason, tuple(sp.Eq(left, right, evaluate=False) for left, right in rows))
 
 
 def layer_equations(name: str) -> list[tuple[sp.Expr, sp.Expr]]:
@@ -210,9 +205,8 @@ def plain_ridge(alpha: Any, *, lam: Any, noise: Any = 0, rho: Any = 1) -> Any:
     lam
         The penalty, as in `Model.solve`. Zero gives the ridgeless limit.
     """
-    named = {"alpha": positive("alpha", alpha), "lam": positive("lam", lam, zero=True)}
-    named |= {"noise": positive("noise", noise, zero=True), "rho": positive("rho", rho)}
-    ratio, penalty, variance, signal = broadcast(named).values()
+    given = {"alpha": alpha, "lam": lam, "noise": noise, "rho": rho}
+    ratio, penalty, variance, signal = positives(given, zero=("lam", "noise"))
     with np.errstate(all="ignore"):
         scale = 1 + ratio + penalty  # so that no square overflows
         u = positive_root(ratio / scale, (ratio - 1 - penalty) / scale, -penalty / scale)

@@ -9,12 +9,13 @@ import sympy as sp
 from scipy import special
 from scipy.optimize import brentq
 
-from hmmsym.arguments import broadcast, numbers, positive, require_values, unwrap
+from hmmsym.arguments import broadcast, finite, positive, positives, require_values, unwrap
 from hmmsym.errors import ConvergenceError, InputError
+from hmmsym.gaussian.truncated import moment
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.problem import Problem
-from hmmsym.progress import ticking
-from hmmsym.results.labels import Labels, around, labels
+from hmmsym.progress import at_each_point
+from hmmsym.results.binary_means import Labels, around, labels
 from hmmsym.symbolic.special import Phi, phi
 from hmmsym.symbolic.symbols import x
 from hmmsym.threads import exclusive
@@ -26,7 +27,7 @@ def _integrands() -> Callable[..., Any]:
 
     U has correlation r with the teacher's field s, so given s the bracket is Gaussian.
     """
-    t0, t, s, y, r, hidden, a = sp.symbols("t0 t s y r hidden a", real=True)
+    t0, t, s, y, r, hidden, a, G = sp.symbols("t0 t s y r hidden a G", real=True)
     mean, sd = sp.Symbol("m", real=True), sp.Symbol("sd", positive=True)
 
     def slope(e: sp.Expr, along: sp.Symbol) -> sp.Expr:
@@ -35,7 +36,9 @@ def _integrands() -> Callable[..., Any]:
         chain = e.diff(mean) * d_mean + e.diff(sd) * d_sd + e.diff(along)
         return sp.collect(sp.expand(chain), [Phi(mean / sd), phi(mean / sd)])
 
-    value = sp.expand(sd**2 * ((1 + a**2) * Phi(a) + a * phi(a)).subs(a, mean / sd))
+    # The bracket is sd (a - G) for another standard normal G, and is positive while G < a.
+    square = sp.Add(*(c * moment(j, a) for (j,), c in sp.Poly((a - G) ** 2, G).terms()))
+    value = sp.expand(sd**2 * square.subs(a, mean / sd))
     first = [slope(value, along) for along in (t0, t)]
     second = [slope(e, along) for e in first for along in (t0, t)]
     return FLOAT.compile([mean, sd, t, s, y, r, hidden], [value, *first, *second])
@@ -128,8 +131,7 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
     float or array
         Infinity where every training set is separable; zero where no width is enough.
     """
-    if not problem.teacher.binary:
-        raise InputError("separability needs labels +-1; use a teacher such as 'sign' or 'logit'")
+    problem.teacher.require_binary("separability")
     variance = problem.rho + problem.noise
     require_values(*problem.features.free_symbols, problem.teacher.expr, variance)
     fixed = problem.features.gamma
@@ -154,22 +156,9 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
         return rank / least if least else np.inf
 
     if gamma is not None:
-        values = positive("gamma", gamma)
-        found = _each(threshold, values)
-    else:
-        values = positive("n_over_d", n_over_d)
-        most = problem.features.largest_gamma
-        found = _each(lambda value: _at_samples(threshold, value, most), values)
-    return unwrap(np.reshape(found, values.shape))
-
-
-def _each(function: Callable[[float], float], values: np.ndarray) -> list[float]:
-    found = []
-    with ticking(values.size, "point", None) as advance:
-        for value in values.flat:
-            found.append(function(value))
-            advance(1)
-    return found
+        return unwrap(at_each_point(threshold, positive("gamma", gamma)))
+    values, most = positive("n_over_d", n_over_d), problem.features.largest_gamma
+    return unwrap(at_each_point(lambda value: _at_samples(threshold, value, most), values))
 
 
 def _limit(at_zero: float, nearby: float) -> float:
@@ -182,7 +171,7 @@ def cover(n: Any, *, d: Any) -> Any:
 
     This is Cover's count of dichotomies through the origin, over 2**n. It is one half at n = 2d.
     """
-    samples, dimension = broadcast({"n": positive("n", n), "d": positive("d", d)}).values()
+    samples, dimension = positives({"n": n, "d": d})
     if np.any(samples % 1) or np.any(dimension % 1):
         raise InputError("n and d count points and dimensions, and must be whole numbers")
     binomial = special.betainc(np.maximum(samples - dimension, 1), dimension, 0.5)
@@ -196,10 +185,8 @@ def candes_sur(rho: Any, *, offset: Any = 0) -> Any:
     The covariates are Gaussian, and P(y = 1) = sigmoid(offset + nu) with nu of variance `rho`.
     The fit has an intercept. At `rho = 0` and no offset this is Cover's one half.
     """
-    named = {"rho": positive("rho", rho, zero=True), "offset": numbers("offset", offset)}
+    named = {"rho": positive("rho", rho, zero=True), "offset": finite("offset", offset)}
     variances, offsets = broadcast(named).values()
-    if not np.isfinite(offsets).all():
-        raise InputError("offset must be finite")
     found = [
         _least_violation(Labels(sp.tanh((x + shift) / 2), sp.Float(variance)), 1, 0, True)
         for variance, shift in zip(variances.flat, offsets.flat, strict=True)

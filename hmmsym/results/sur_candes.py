@@ -7,14 +7,14 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit
 
-from hmmsym.arguments import Columns, broadcast, positive, unwrap
+from hmmsym.arguments import Table, positives, unwrap
 from hmmsym.errors import ConvergenceError, InputError
-from hmmsym.model import Model
+from hmmsym.results.comparison import without_features
 from hmmsym.results.separability import candes_sur
 
 
 @dataclass(frozen=True, eq=False)
-class SurCandes(Columns):
+class SurCandes(Table):
     """Each coefficient's estimate is alpha_star times its true value, plus sigma_star N(0, 1)."""
 
     kappa: Any
@@ -36,8 +36,7 @@ def sur_candes(kappa: Any, *, rho: Any) -> SurCandes:
     rho
         The variance of the true log-odds.
     """
-    named = {"kappa": positive("kappa", kappa), "rho": positive("rho", rho)}
-    ratio, variance = broadcast(named).values()
+    ratio, variance = positives({"kappa": kappa, "rho": rho})
     V, Q, M = (np.empty(ratio.shape) for _ in range(3))
     for value in np.unique(variance):
         here, limit = variance == value, candes_sur(value)
@@ -46,13 +45,7 @@ def sur_candes(kappa: Any, *, rho: Any) -> SurCandes:
                 f"at rho={value:g} the data are separable, and no maximum-likelihood estimate "
                 f"exists, unless kappa < {limit:.6f}; got {ratio[here].max():g}"
             )
-        model = Model(
-            activation="identity",
-            projection="orthogonal",
-            loss="logistic",
-            teacher="logit",
-            rho=float(value),
-        )
+        model = without_features(loss="logistic", teacher="logit", rho=float(value))
         solution = model.solve(p_over_n=ratio[here], gamma=1, lam=0)
         V[here], Q[here], M[here] = solution.V, solution.Q, solution.M
     sigma = np.sqrt((Q - M**2 / variance) / ratio)

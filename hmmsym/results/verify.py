@@ -1,7 +1,6 @@
 """Each special case by two routes that share no formula."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from scipy import integrate, optimize
@@ -11,6 +10,7 @@ from hmmsym.display.steps import Step
 from hmmsym.errors import ConvergenceError
 from hmmsym.model import Model
 from hmmsym.results import ridge
+from hmmsym.results.comparison import without_features
 from hmmsym.results.kernels import kernel
 from hmmsym.results.mei_montanari import mei_montanari, to_model
 from hmmsym.results.mei_montanari_proof import proof
@@ -19,10 +19,6 @@ from hmmsym.results.report import Check, Report
 from hmmsym.results.separability import cover
 from hmmsym.results.sur_candes import _own_equations, sur_candes
 from hmmsym.threads import exclusive
-
-
-def _without_features(**arguments: Any) -> Model:
-    return Model(activation="identity", projection="orthogonal", **arguments)
 
 
 def _identity(case: str, step: Step, source: str) -> Check:
@@ -50,7 +46,7 @@ def _mei_montanari() -> Iterator[Check]:
 def _plain_ridge() -> Iterator[Check]:
     source = "Marchenko-Pastur law"
     yield _identity("plain ridge: symbolic difference", ridge.derivation()[-2], source)
-    model = _without_features(loss="square", teacher="linear", noise=0.25)
+    model = without_features(loss="square", teacher="linear", noise=0.25)
     ours = model.solve(alpha=1.5, gamma=1, lam=0.1).test_error
     other = ridge.textbook_error(1.5, lam=0.1, noise=0.25)
     yield Check("plain ridge: test error", ours, other, 9, source)
@@ -63,9 +59,9 @@ def _published_curve() -> Iterator[Check]:
 
 
 def _separability() -> Iterator[Check]:
-    blind = Model(activation="abs", loss="logistic", teacher="sign", intercept=False)
+    even = Model(activation="abs", loss="logistic", teacher="sign", intercept=False)
     half = 1 + np.argmin(abs(cover(np.arange(1, 400), d=100) - 0.5))
-    yield Check("capacity for random labels", blind.separability(gamma=1), half / 100, 12, "Cover")
+    yield Check("capacity for random labels", even.separability(gamma=1), half / 100, 12, "Cover")
 
     def violation(t: float) -> float:
         def integrand(v: float) -> float:  # v is the label times the standardised field
@@ -75,7 +71,7 @@ def _separability() -> Iterator[Check]:
         return integrate.quad(integrand, -12, 12, epsabs=1e-13, epsrel=1e-13)[0]
 
     other = optimize.minimize_scalar(violation, bracket=(0.1, 1)).fun
-    ours = 1 / _without_features(loss="logistic", teacher="logit", rho=5).separability(gamma=1)
+    ours = 1 / without_features(loss="logistic", teacher="logit", rho=5).separability(gamma=1)
     yield Check("separability: p/n at rho = 5", ours, other, 11, "Candes and Sur")
 
 
@@ -121,7 +117,7 @@ def _bayes() -> Iterator[Check]:
         return np.exp(-v * v - log_ndtr(v) - log_ndtr(-v)) / (2 * np.pi) ** 1.5
 
     other = 1 / (np.pi * integrate.quad(information, -12, 12)[0])
-    ours = 1e9 * _without_features(loss="logistic", teacher="sign").bayes_error(alpha=1e9, gamma=1)
+    ours = 1e9 * without_features(loss="logistic", teacher="sign").bayes_error(alpha=1e9, gamma=1)
     yield Check("Bayes: alpha * error, alpha = 1e9", ours, other, 8, "its large-alpha limit")
 
 

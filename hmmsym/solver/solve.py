@@ -1,7 +1,6 @@
 """Reads the arguments of `Model.solve`, runs the solver and assembles the solution."""
 
 import warnings
-from numbers import Integral
 from typing import Any
 
 import mpmath
@@ -9,12 +8,13 @@ import numpy as np
 
 from hmmsym import progress as bars
 from hmmsym import ratios
-from hmmsym.arguments import broadcast, must_be, points
+from hmmsym.arguments import is_optimal, points, whole
 from hmmsym.errors import (
     ConvergenceError,
     InputError,
     UndeterminedInterceptWarning,
     marked,
+    must_be,
 )
 from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic
 from hmmsym.pickling import copied
@@ -40,30 +40,16 @@ def read_point(
         raise InputError(
             marked(f"`lam` must be positive, 0 or 'optimal', not {float(penalty.min()):g}")
         )
-    arrays = broadcast({k: getattr(found, k) for k in ratios.NAMES} | {"lam": penalty})
-    return arrays, found.given
+    return found.beside(penalty), found.given
 
 
 def as_points(arrays: Columns) -> Points:
     return Points(arrays["alpha"].ravel(), 1 / arrays["n_over_d"].ravel(), arrays["lam"].ravel())
 
 
-def _is_optimal(lam: Any) -> bool:
-    return isinstance(lam, str) and lam.strip().lower() == "optimal"
-
-
-def _check_options(digits: Any, on_failure: Any, progress: Any) -> None:
-    whole = isinstance(digits, Integral) and not isinstance(digits, bool)
-    if digits is not None and not (whole and 1 <= digits <= MAX_DIGITS):
-        raise must_be("digits", f"a whole number from 1 to {MAX_DIGITS}", digits)
-    if on_failure not in ("raise", "mark"):
-        raise must_be("on_failure", "'raise' or 'mark'", on_failure)
-    bars.check(progress)
-
-
 def _precisely(solver: Solver, at: Points, one: dict[str, Any], digits: int) -> dict[str, Any]:
     """One point under mpmath. `one` holds its arguments as they were given."""
-    optimal = _is_optimal(lam := one.pop("lam"))
+    optimal = is_optimal(lam := one.pop("lam"))
     if np.isnan(at.lam[0]):
         raise ConvergenceError("no best penalty was found")
     phase, outcome = solver.locate(at)
@@ -99,12 +85,16 @@ def solve(
 ) -> dict[str, Any]:
     """The fields of a `Solution`, but for its model."""
     problem = solver.problem
-    _check_options(digits, on_failure, progress)
-    optimal = _is_optimal(lam)
+    if digits is not None:
+        whole("digits", digits, 1, MAX_DIGITS)
+    if on_failure not in ("raise", "mark"):
+        raise must_be("on_failure", "'raise' or 'mark'", on_failure)
+    bars.check(progress)
+    optimal = is_optimal(lam)
     if isinstance(lam, str) and not optimal and lam.strip().isalpha() and lam.strip() != "inf":
         raise must_be("lam", "a number or 'optimal'", lam)
-    lopsided = problem.intercept is None and not solver.regular.channel.symmetric
-    if lopsided and not problem.has_intercept:
+    asymmetric = problem.intercept is None and not solver.regular.channel.symmetric
+    if asymmetric and not problem.has_intercept:
         problem.features.warn_of_uneven_means(stacklevel=4)
     arrays, names = read_point(problem, 1 if optimal else lam, given)
     shape, count, at = arrays["lam"].shape, arrays["lam"].size, as_points(arrays)

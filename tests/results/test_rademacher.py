@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 import hmmsym as hs
 from hmmsym.experiments import default_logistic
 from hmmsym.experiments.rademacher import _most_by_enumeration, estimate_rademacher
-from hmmsym.plot.comparison import worst_case as draw
+from hmmsym.plot.bound_against_fits import worst_case as draw
 from hmmsym.results.comparison import worst_case
 from hmmsym.results.margin import margin_bound, margin_distribution
 from hmmsym.results.rademacher import _one_step_functional, generalisation_bound

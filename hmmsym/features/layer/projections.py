@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hmmsym.arguments import as_array
 from hmmsym.errors import InputError, marked
 from hmmsym.features.layer.spectra import Empirical, MarchenkoPastur, Orthogonal, Spectrum
 from hmmsym.features.sampling import DISTORTION
@@ -188,8 +189,9 @@ def projection(spec: Any) -> Projection:
                 argument="projection",
             )
         return PROJECTIONS[name]
+    array = as_array("projection", spec)
     try:
-        values = np.array(spec).astype(float, casting="same_kind")
+        values = array.astype(float, casting="same_kind")
     except (TypeError, ValueError):
         values = np.empty(0)
     if values.ndim not in (1, 2) or not values.size or not np.isfinite(values).all():

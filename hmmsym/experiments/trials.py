@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hmmsym import ratios
-from hmmsym.arguments import broadcast, flag
+from hmmsym.arguments import flag, unwrap
 from hmmsym.errors import ConvergenceError
 from hmmsym.experiments import running
 from hmmsym.experiments.data import Population
@@ -35,9 +35,7 @@ def plan(
     problem.require_values()
     d = None if d is None else count("d", d)
     found = ratios.resolve(fixed_gamma=problem.features.gamma, **two_ratios)
-    arrays = broadcast(
-        {name: getattr(found, name) for name in ratios.NAMES} | {"lam": penalties(lam)}
-    )
+    arrays = found.beside(penalties(lam))
     running.count_seeds(seeds, arrays["lam"].size)
     points = list(zip(arrays["n_over_d"].flat, arrays["p_over_d"].flat, strict=True))
     chosen = {
@@ -74,9 +72,7 @@ def simulate(
     means, errors = _summary(draws)
 
     def shaped(values: Any, dtype: type = float) -> Any:
-        values = np.array(values, dtype).reshape(planned.arrays["lam"].shape)
-        values.flags.writeable = False
-        return values if values.ndim else values.item()
+        return unwrap(np.array(values, dtype).reshape(planned.arrays["lam"].shape))
 
     kernel = not all(sizes.p for sizes in planned.sizes)
     return Simulation(
