@@ -20,6 +20,8 @@ MAX_POINTS = 10**7
 
 def as_array(name: str, value: Any) -> np.ndarray:
     """Any value as an array, which holds None if it is ragged. A mask is refused, not dropped."""
+    if isinstance(value, int | float):  # np.ma is slow beside a solve at one point
+        return np.asarray(value)
     try:
         array = np.ma.asanyarray(value)
     except ValueError:

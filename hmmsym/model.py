@@ -189,7 +189,7 @@ class Model(KeepsDigits):
 
     @cached_property
     def _assignments(self) -> Assignments:
-        self._problem.require_values()
+        self._solver  # noqa: B018 (it refuses a model that has no solution to iterate towards)
         shown = [*self.equations.definitions, *self.equations, *self.channel.error_formulas()]
         return assignments(shown, self.features.tables())
 
@@ -247,14 +247,13 @@ class Model(KeepsDigits):
         are for watching the iteration, and `solve` is for numbers.
         """
         at = read_point(self._problem, lam, ratios)[0]
-        if at["lam"].size > 1 or not (0 < at["lam"] < np.inf and at["alpha"] > 0):
-            raise InputError(
-                "iterate takes one point, with finite ratios and a finite lam > 0; "
-                "use solve otherwise"
-            )
+        if at["lam"].size > 1 or not 0 < at["lam"] < np.inf or self._solver.constant:
+            raise InputError("iterate takes one point, with a finite lam > 0; use solve otherwise")
         if not 0 <= (kept := exact(damping, "damping")) < 1:
             raise InputError(f"damping must be at least 0 and below 1, not {damping}")
         point = {name: at[name].flat[0] for name in ("alpha", "gamma", "lam")}
+        if point["alpha"] == 0:  # the kernel limit, to far below rounding
+            point |= {"alpha": 1e-20, "gamma": 1e-20 / at["n_over_d"].flat[0]}
         shown, steps = self._assignments, whole("steps", steps)
         return iterates(shown, **point, rho=float(self.rho), damping=float(kept), steps=steps)
 

@@ -2,9 +2,11 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,8 @@ TICK = 0.5
 """Seconds between the looks that a ticking bar takes at the clock."""
 
 _inside = ContextVar("inside", default=False)
+_running: set["_Work"] = set()
+_turn = threading.RLock()
 
 
 def check(progress: Any) -> None:
@@ -50,6 +54,7 @@ def ticking(total: int, unit: str, progress: bool | None) -> Iterator[Callable[[
 
     Work within the work shows no bar of its own.
     """
+    check(progress)
     outermost, token = not _inside.get(), _inside.set(True)
     try:
         if outermost and progress is not False and sys.platform != "emscripten":  # no threads there
@@ -71,21 +76,44 @@ def at_each_point(function: Callable[..., float], *arrays: np.ndarray) -> np.nda
 
 
 def _with_a_clock(total: int, unit: str, progress: bool | None) -> Iterator[Callable[[int], Any]]:
-    finished, turn = threading.Event(), threading.Lock()
+    work = _Work(total, unit, due=time.monotonic() + (0 if progress else DELAY))
+    with _turn:
+        _running.add(work)
+        # One thread serves all bars: to start one for each solve would cost a tenth of its time.
+        if not any(thread.name == __name__ for thread in threading.enumerate()):
+            threading.Thread(target=_tick, name=__name__, daemon=True).start()
+    try:
+        work.advance(0)
+        yield work.advance
+    finally:
+        with _turn:
+            _running.remove(work)
+            if work.shown is not None:
+                work.shown.close()
 
-    def advance(steps: int) -> None:
-        with turn:
-            shown.update(steps)
 
-    def tick() -> None:
-        while not finished.wait(TICK):
-            advance(0)
+@dataclass(eq=False)
+class _Work:
+    """Work under way, whose bar is made only when it is `due`."""
 
-    with bar(total, unit, progress) as shown:
-        clock = threading.Thread(target=tick, daemon=True)
-        clock.start()
-        try:
-            yield advance
-        finally:
-            finished.set()
-            clock.join()
+    total: int
+    unit: str
+    due: float
+    done: int = 0
+    shown: Any = None
+
+    def advance(self, steps: int) -> None:
+        with _turn:
+            self.done += steps
+            if self.shown is None and time.monotonic() >= self.due:
+                self.shown = bar(self.total, self.unit, True)
+            if self.shown is not None:
+                self.shown.update(self.done - self.shown.n)
+
+
+def _tick() -> None:
+    while True:
+        time.sleep(TICK)
+        with _turn:
+            for work in _running:
+                work.advance(0)

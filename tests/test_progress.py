@@ -27,7 +27,6 @@ class Screen(io.StringIO):
 @pytest.fixture
 def hurried(monkeypatch):
     monkeypatch.setattr(progress, "DELAY", 1e-3)
-    monkeypatch.setattr(progress, "TICK", 1e-3)
 
 
 @pytest.mark.parametrize("options", [{"lam": 1}, {"lam": "optimal"}, {"lam": 1, "digits": 20}])

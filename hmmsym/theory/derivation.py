@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from hmmsym.display.steps import Derivation, Step
+from hmmsym.display.steps import Derivation, Step, equal
 from hmmsym.features.base import Features
 from hmmsym.gaussian.implicit import Root
 from hmmsym.symbolic import symbols as s
@@ -19,10 +19,6 @@ from hmmsym.theory.theorem import E, Psi, Z
 def _in_y_and_omega(expr: sp.Expr) -> sp.Expr:
     """Show that the proximal eta is a function of the label and the field."""
     return expr.xreplace({s.eta: sp.Function("eta")(y, omega)})
-
-
-def _equal(*rows: tuple[sp.Expr, sp.Expr]) -> tuple[sp.Eq, ...]:
-    return tuple(sp.Eq(left, right, evaluate=False) for left, right in rows)
 
 
 def derivation(features: Features, channel: Channel) -> Derivation:
@@ -52,16 +48,16 @@ def _proximal(channel: Channel) -> Step:
         how = "which is linear on each piece of the loss, while a kink takes an interval of $ω$"
     else:
         how = "which is linear"
+    rows = {
+        theorem.ell.subs(s.eta, x): channel.loss.expr,
+        _in_y_and_omega(s.eta): prox,
+        theorem.f: _in_y_and_omega(theorem.force),
+    }
     return Step(
         "The proximal operator",
         "Training on a sample moves its field from $ω$ to the $η$ that minimises "
         f"$(x − ω)²/(2V) + ℓ(y, x)$, so that $ω = η + Vℓ′(y, η)$, {how}.",
-        _equal(
-            (theorem.ell.subs(s.eta, x), channel.loss.expr),
-            (_in_y_and_omega(s.eta), prox),
-            (theorem.f, _in_y_and_omega(theorem.force)),
-        )
-        + channel.conditions,
+        (*equal(rows), *channel.conditions),
     )
 
 
@@ -74,18 +70,14 @@ def _likelihood(channel: Channel) -> Step:
         law = "the density of the label $y$, which is $f⁰$ of that field"
         noisy = ", with noise of variance $Δ$ added to the result"
     where = "" if noise == 0 else noisy
+    offset = s.b if channel.intercept else 0
+    rows = {name: value.subs(s.b, offset) for name, value in theorem.fields.items()}
+    rows |= {sp.Function("f^0")(x): channel.teacher.expr, Z: likelihood(channel.teacher, noise)}
     return Step(
         "The teacher's likelihood",
         "Given the student's field $ω$, with $ξ$ standard normal, the teacher's field is Gaussian "
         f"with mean $ω₀$ and variance $V₀$, and $Z$ is {law}{where}.",
-        _equal(
-            *(
-                (left, right if channel.intercept else right.subs(s.b, 0))
-                for left, right in theorem.fields.items()
-            ),
-            (sp.Function("f^0")(x), channel.teacher.expr),
-            (Z, likelihood(channel.teacher, noise)),
-        ),
+        tuple(equal(rows)),
     )
 
 
@@ -99,33 +91,35 @@ def _stationarity(channel: Channel) -> list[Step]:
         return sp.Integral(phi(xi) * integrand, (y, -sp.oo, sp.oo), (xi, -sp.oo, sp.oo))
 
     envelope = sp.Function("Mcal")(y, omega)
-    spring = theorem.in_force(theorem.cost - theorem.ell)
+    definitions = {
+        envelope: theorem.in_force(theorem.cost - theorem.ell) + _in_y_and_omega(theorem.ell),
+        psi: mean(Z * envelope),
+        sp.Symbol("Ecal"): theorem.potential.xreplace({Psi: psi}),
+    }
     slopes = {hat: value.xreplace({Psi: psi}) for hat, value in theorem.hat_equations().items()}
     averages = {hat: value.replace(E, mean) for hat, value in theorem.hats().items()}
-    balance = -theorem.slopes_of_psi()[Psi.diff(s.b)].replace(E, mean)
+    if channel.intercept:
+        slopes[sp.S.Zero] = psi.diff(s.b)
+        averages[sp.S.Zero] = -theorem.slopes_of_psi()[Psi.diff(s.b)].replace(E, mean)
     return [
         Step(
             "The potential",
             "The replica method, whose result is proved for a convex loss, gives the least "
             "objective per feature as the stationary value of $𝓔$, where $Ψ$ is the mean of the "
             "minimum $𝓜$.",
-            _equal(
-                (envelope, spring + _in_y_and_omega(theorem.ell)),
-                (psi, mean(Z * envelope)),
-                (sp.Symbol("Ecal"), theorem.potential.xreplace({Psi: psi})),
-            ),
+            tuple(equal(definitions)),
         ),
         Step(
             "Stationarity in the overlaps",
             "Setting the slopes of $𝓔$ in $Q$, $V$ and $M$ to zero gives each hat as a slope of $Ψ$"
             + (", and the intercept $b$ makes $Ψ$ least." if channel.intercept else "."),
-            _equal(*slopes.items(), *[(sp.S.Zero, psi.diff(s.b))] * channel.intercept),
+            tuple(equal(slopes)),
         ),
         Step(
             "The hats as averages",
             "Price's theorem turns the slopes of a Gaussian mean in its covariances into means "
             "of the force $f$.",
-            _equal(*averages.items(), *[(sp.S.Zero, balance)] * channel.intercept),
+            tuple(equal(averages)),
         ),
     ]
 
@@ -185,6 +179,8 @@ def _error(channel: Channel) -> Step:
         "The test error",
         f"On a new sample the student's field is $ω$ and it predicts $ŷ$, so {what} follows "
         "from the overlaps at the fixed point.",
-        _equal((sp.Symbol("yhat"), channel.readout.subs(x, omega)))
-        + tuple(row for row in channel.error_formulas() if row not in shown),
+        (
+            *equal({sp.Symbol("yhat"): channel.readout.subs(x, omega)}),
+            *(row for row in channel.error_formulas() if row not in shown),
+        ),
     )

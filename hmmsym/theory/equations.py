@@ -6,6 +6,7 @@ from typing import Any
 import sympy as sp
 
 from hmmsym.display import typeset
+from hmmsym.display.steps import equal
 from hmmsym.errors import InputError
 from hmmsym.features.base import Features
 from hmmsym.symbolic import symbols as s
@@ -32,13 +33,9 @@ class _Slope(sp.Derivative):
     _mpmathcode = _numpycode
 
 
-def _equal(rows: dict[Any, Any]) -> list[sp.Eq]:
-    return [sp.Eq(left, right, evaluate=False) for left, right in rows.items()]
-
-
 def overlap_formulas() -> list[sp.Eq]:
     """The effective penalty, and the overlaps that the hats imply, for any features."""
-    return _equal({u: effective_penalty, **overlap_equations()})
+    return equal({u: effective_penalty, **overlap_equations()})
 
 
 class System(Sequence[sp.Eq]):
@@ -85,7 +82,7 @@ class Equations(System):
     @cached_property
     def definitions(self) -> tuple[sp.Eq, ...]:  # type: ignore[override]
         names = [row for row in self._channel.hat_formulas() if row.lhs not in _CHANNEL_SIDES]
-        rho = _equal({s.rho: self._channel.rho}) if self._channel.rho != s.rho else []
+        rho = equal({s.rho: self._channel.rho}) if self._channel.rho != s.rho else []
         return tuple(dict.fromkeys([*rho, *names, *self._features.definitions()]))
 
     @exclusive
@@ -120,7 +117,7 @@ class Equations(System):
             Q: kappa1**2 * q_s + kappa_star**2 * s.q_w,
             M: kappa1 * m_s,
         }
-        kappas = _equal({name: layer.pop(name) for name in (kappa1, kappa_star**2)})
+        kappas = equal({name: layer.pop(name) for name in (kappa1, kappa_star**2)})
         stieltjes = layer.pop(transform)
         to_split = {kappa1: sp.sqrt(gamma * V_hat_s / V_hat), kappa_star: sp.sqrt(V_hat_w / V_hat)}
         shift = sp.factor(layer.pop(z).xreplace({**to_split, u: effective_penalty}))
@@ -128,9 +125,9 @@ class Equations(System):
         terms = terms.xreplace(layer).xreplace(layer).xreplace({transform: g, **totals})
         overlaps = _stationary(_split(terms, hats), shift)
         slope = _Slope(stieltjes, z)
-        definitions = _equal({**totals, z: shift, g: stieltjes, g_prime: -slope})
+        definitions = equal({**totals, z: shift, g: stieltjes, g_prime: -slope})
         return System(
-            _equal(hats | overlaps), [*definitions, *kappas, *self._channel.hat_formulas()]
+            equal(hats | overlaps), [*definitions, *kappas, *self._channel.hat_formulas()]
         )
 
 

@@ -58,8 +58,19 @@ def test_an_iteration_that_breaks_down_says_so():
     hinge = hs.Model("erf", loss="hinge", teacher="sign")
     with pytest.raises(hs.ConvergenceError, match="use solve"):
         list(hinge.iterate(**POINT | {"lam": 1e3}))
-    with pytest.raises(hs.InputError, match="finite ratios"):
-        hinge.iterate(p_over_n=np.inf, n_over_d=2, lam=1)
+
+
+def test_the_iteration_reaches_the_kernel_limit():
+    model, at = hs.Model("erf", noise=0.1), {"p_over_n": np.inf, "n_over_d": 2, "lam": 0.05}
+    *_, last = model.iterate(**at)
+    assert last.test_error == pytest.approx(0.1929570, abs=1e-7)
+
+
+def test_a_loss_that_solve_refuses_is_not_iterated_or_exported():
+    model = hs.Model("erf", loss="max(abs(y - x), 2*abs(x))")
+    for request in (lambda: model.iterate(**POINT), model.to_python):
+        with pytest.raises(hs.InputError, match="kinks of this loss move"):
+            request()
 
 
 def slipped(rows, name, size):
