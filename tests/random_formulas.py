@@ -104,9 +104,10 @@ def kappas_by_quadrature(rng):
     yield f"kappas({formula.text!r}, variance={variance})"
     found, (mean, slope, square) = hs.kappas(formula.text, variance=variance), formula.moments()
     size = square**0.5
-    ours = [found.k0 / size, found.k1 * variance**0.5 / size, found.k_star_squared / square]
+    k0, k1, star = map(float, (found.k0, found.k1, found.k_star_squared))
+    ours = [k0 / size, k1 * variance**0.5 / size, star / square]
     yield (
-        [1 + float(k) for k in ours],
+        [1 + k for k in ours],
         1 + np.array([mean / size, slope / size, 1 - (mean**2 + slope**2) / square]),
     )
 
