@@ -12,6 +12,7 @@ from sympy.simplify.fu import TR8
 
 from hmmsym.analysis.signs import Case
 from hmmsym.gaussian.terms import NoRule, coefficients, neat, polynomial, polynomials
+from hmmsym.gaussian.truncated import owen_term
 from hmmsym.symbolic.special import OwenT, Phi, phi
 
 _MAX_FACTORS = 8
@@ -79,8 +80,8 @@ def _bivariate(h: sp.Expr, k: sp.Expr, r: sp.Expr) -> sp.Expr:
         return 2 * OwenT(h, neat((1 + r) / root))
     if not ((h * k).is_positive or (h * k).is_negative):
         raise NoRule  # the formula changes with the signs
-    owen = OwenT(h, neat((k / h - r) / root)) + OwenT(k, neat((h / k - r) / root))
-    return (Phi(h) + Phi(k) - int(bool((h * k).is_negative))) / 2 - owen
+    total = owen_term(h, k, r, root) + owen_term(k, h, r, root)
+    return total.replace(OwenT, lambda height, slope: OwenT(height, neat(slope)))
 
 
 def _orthant(events: list[tuple[sp.Expr, sp.Expr, int]], law: Gaussian) -> sp.Expr:

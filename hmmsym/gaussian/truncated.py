@@ -36,6 +36,14 @@ def skew_moment(j: int, t: sp.Expr, k: sp.Expr, c: sp.Expr, s: sp.Expr, names: N
     return lower - edge + c * ridge_moment(j - 1, t, k, c, s)
 
 
+def owen_term(h: sp.Expr, k: sp.Expr, r: sp.Expr, root: sp.Expr) -> sp.Expr:
+    """Owen's formula for P(X < h, Y < k) is this, plus the same with h and k exchanged.
+
+    X and Y are standard normals of correlation r, `root` is sqrt(1 - r^2), and h is not zero.
+    """
+    return Phi(h) / 2 - OwenT(h, (k - r * h) / (h * root)) + (sp.sign(h * k) - 1) / 8
+
+
 def _orthant(t: sp.Expr, k: sp.Expr, c: sp.Expr, s: sp.Expr, names: Names) -> sp.Expr:
     """Owen's formula for two normals of correlation -c to lie below t and k."""
     if t.is_infinite:
@@ -43,9 +51,8 @@ def _orthant(t: sp.Expr, k: sp.Expr, c: sp.Expr, s: sp.Expr, names: Names) -> sp
     if k == 0:
         return Phi(t) / 2 - OwenT(t, c / s)
     v, w, r = sp.symbols("v w r", cls=Argument)
-    slope = (w + r * v) / (v * sp.sqrt(1 - r**2))
     half = sp.Piecewise(
-        (Phi(v) / 2 - OwenT(v, slope) + (sp.sign(v * w) - 1) / 8, sp.Ne(v, 0)),
+        (owen_term(v, w, -r, sp.sqrt(1 - r**2)), sp.Ne(v, 0)),
         (sp.Rational(1, 8), sp.Ne(w, 0)),
         (sp.acos(r) / (4 * sp.pi), True),
     )

@@ -14,10 +14,18 @@ class _Special(Lambdified, sp.Function):
 
     tex = ""
     glyph = ""
+    even = False
+    elementary_at: tuple[Any, ...] = (0, sp.oo, -sp.oo)
 
     @staticmethod
     def plain(*args: sp.Expr) -> sp.Expr:
         raise NotImplementedError
+
+    @classmethod
+    def eval(cls, a: sp.Expr) -> sp.Expr | None:
+        if a in cls.elementary_at:
+            return cls.plain(a)
+        return cls(-a) if cls.even and a.could_extract_minus_sign() else None
 
     def _eval_is_extended_real(self) -> bool | None:
         return True if all(a.is_extended_real for a in self.args) else None
@@ -57,10 +65,6 @@ class Phi(_Positive):
     def plain(*args: sp.Expr) -> sp.Expr:
         return sp.erfc(-args[0] / sp.sqrt(2)) / 2
 
-    @classmethod
-    def eval(cls, a: sp.Expr) -> sp.Expr | None:
-        return cls.plain(a) if a in (0, sp.oo, -sp.oo) else None
-
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return phi(self.args[0])
 
@@ -69,16 +73,11 @@ class phi(_Positive):
     """The standard normal density."""
 
     tex, glyph = r"\varphi", "φ"
+    even = True
 
     @staticmethod
     def plain(*args: sp.Expr) -> sp.Expr:
         return sp.exp(-(args[0] ** 2) / 2) / sp.sqrt(2 * sp.pi)
-
-    @classmethod
-    def eval(cls, a: sp.Expr) -> sp.Expr | None:
-        if a in (0, sp.oo, -sp.oo):
-            return cls.plain(a)
-        return cls(-a) if a.could_extract_minus_sign() else None
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return -self.args[0] * self
@@ -93,10 +92,6 @@ class sigmoid(_Positive):
     def plain(*args: sp.Expr) -> sp.Expr:
         return 1 / (1 + sp.exp(-args[0]))
 
-    @classmethod
-    def eval(cls, a: sp.Expr) -> sp.Expr | None:
-        return cls.plain(a) if a in (0, sp.oo, -sp.oo) else None
-
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return self * sigmoid(-self.args[0])
 
@@ -110,10 +105,6 @@ class softplus(_Positive):
     def plain(*args: sp.Expr) -> sp.Expr:
         return sp.log(1 + sp.exp(args[0]))
 
-    @classmethod
-    def eval(cls, a: sp.Expr) -> sp.Expr | None:
-        return cls.plain(a) if a in (0, sp.oo, -sp.oo) else None
-
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return sigmoid(self.args[0])
 
@@ -122,16 +113,11 @@ class logcosh(_Special):
     """log(cosh(x))."""
 
     tex = r"\log\cosh"
+    even = True
 
     @staticmethod
     def plain(*args: sp.Expr) -> sp.Expr:
         return sp.log(sp.cosh(args[0]))
-
-    @classmethod
-    def eval(cls, a: sp.Expr) -> sp.Expr | None:
-        if a in (0, sp.oo, -sp.oo):
-            return cls.plain(a)
-        return cls(-a) if a.could_extract_minus_sign() else None
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return sp.tanh(self.args[0])
@@ -141,6 +127,7 @@ class WrightOmega(_Positive):
     """The root w of w + log w = x, which is W(exp(x)) without its overflow."""
 
     tex, glyph = r"\mathcal{W}", "𝓦"
+    elementary_at = ()
 
     @staticmethod
     def plain(*args: sp.Expr) -> sp.Expr:
@@ -171,7 +158,7 @@ class OwenT(_Special):
         return sp.Float(value, precision=prec)
 
     @classmethod
-    def eval(cls, height: sp.Expr, slope: sp.Expr) -> sp.Expr | None:
+    def eval(cls, height: sp.Expr, slope: sp.Expr) -> sp.Expr | None:  # type: ignore[override]
         if slope == 0 or height in (sp.oo, -sp.oo):
             return sp.S.Zero
         if height == 0:
