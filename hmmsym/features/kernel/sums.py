@@ -12,6 +12,8 @@ from hmmsym.errors import ConvergenceError, marked
 from hmmsym.gaussian.expectation import average
 from hmmsym.gaussian.integral import features
 from hmmsym.numerics.arithmetic import FLOAT
+from hmmsym.numerics.quadrature import Rule, panels
+from hmmsym.runtime.in_numpy import phi
 from hmmsym.symbolic.symbols import x
 from hmmsym.threads import cached_property
 
@@ -20,16 +22,6 @@ _MEAN_TOLERANCE = 1e-6  # of E|σ|, far below the scatter of any fit that is cen
 _TERMS = 2048
 _HALVINGS = 8
 _ORDERS = (16, 24)  # nodes to a panel; the two results must agree
-
-
-def _nodes(edges: Any, order: int) -> tuple[Any, Any]:
-    """Gauss–Legendre nodes on the panels between `edges`, with the normal density as weight."""
-    nodes, weights = np.polynomial.legendre.leggauss(order)
-    half = np.diff(edges)[..., None] / 2
-    points = edges[..., :-1, None] + half * (1 + nodes)
-    weights = half * weights * np.exp(-(points**2) / 2) / np.sqrt(2 * np.pi)
-    shape = (*edges.shape[:-1], -1)
-    return points.reshape(shape), weights.reshape(shape)
 
 
 def _graded(points: Iterable[float], finest: float) -> Any:
@@ -50,12 +42,15 @@ class KernelSums:
         self.points = sorted(
             {float(piece.lo) for piece in parts[1:]}.union(*(centres for centres, _ in shapes))
         )
-        self.finest = 1 / max(1, *(steepest for _, steepest in shapes))
+        finest = 1 / max(1, *(steepest for _, steepest in shapes))
         if len(parts) > 1 and any(hazards(piece.expr, x) for piece in parts):
-            self.finest = 1e-12
+            finest = 1e-12
+        self.edges = _graded(self.points, finest)
         grid = np.arange(-37.0, 38) + np.euler_gamma
-        mass = np.nan_to_num(abs(self.sigma(grid)) * np.exp(-(grid**2) / 4))
-        self.reach = min(37.0, 2 + abs(grid[mass >= 1e-13 * mass.max()]).max())
+        probes = np.append(grid, self.edges[abs(self.edges) < 37])  # a far bump may be narrow
+        mass = self._weighted(probes, np.exp(-(probes**2) / 4))
+        matters = abs(mass) >= 1e-13 * min(abs(mass).max(), np.sqrt(self.power))
+        self.reach = min(37.0, 2 + abs(probes[matters]).max())
 
     @cached_property
     def _series(self) -> Any:
@@ -63,17 +58,21 @@ class KernelSums:
         coarse, fine = map(self._hermite_squares, _ORDERS)
         return fine if abs(coarse - fine).sum() <= _TOLERANCE * self.power else fine[:0]
 
-    def _edges(self, width: float, extra: Any) -> Any:
+    def _nodes(self, width: float, extra: Any, order: int) -> tuple[Any, Any, Any]:
+        """`panels` of this width under the normal density, cut again at each row of `extra`."""
         grid = np.linspace(-self.reach, self.reach, int(2 * self.reach / width) + 1)
-        grid = np.broadcast_to(grid, (*extra.shape[:-1], grid.size))
-        return np.sort(np.concatenate([grid, extra.clip(-self.reach, self.reach)], axis=-1))
+        extra = np.atleast_2d(extra)
+        edges = np.hstack([np.tile(grid, (len(extra), 1)), extra])
+        reach = np.full(len(extra), self.reach)
+        row, z, weights = panels(edges, -reach, reach, Rule(order, self.reach))
+        return row, z, weights * phi(z)
 
     def _weighted(self, points: Any, weights: Any) -> Any:
         """A node may round onto a singularity, but only in a panel of no width to speak of."""
         return weights * np.nan_to_num(self.sigma(points), posinf=0, neginf=0)
 
     def _hermite_squares(self, order: int) -> Any:
-        z, weights = _nodes(self._edges(0.2, _graded(self.points, self.finest)), order)
+        _, z, weights = self._nodes(0.2, self.edges, order)
         previous, current = np.zeros_like(z), self._weighted(z, weights)
         coefficients = np.empty(_TERMS)
         for n in range(_TERMS):
@@ -84,14 +83,13 @@ class KernelSums:
     def _quadrature(self, r: float, order: int) -> float:
         """Write b = r a + s t. The mean over t is σ smoothed on the scale s."""
         s = np.sqrt((1 - r) * (1 + r))
-        own = _graded(self.points, self.finest)
         smoothed = _graded([p / r for p in self.points if r], s)
-        a, outer = _nodes(np.unique(self._edges(1, np.concatenate([own, smoothed]))), order)
+        _, a, outer = self._nodes(1, np.concatenate([self.edges, smoothed]), order)
         means = []
-        for block in np.array_split(a[:, None], 1 + a.size // 128):
-            t, inner = _nodes(self._edges(1, (own - r * block) / s), order)
-            means.append(self._weighted(r * block + s * t, inner).sum(axis=1))
-        return float(self._weighted(a, outer) @ np.concatenate(means))
+        for block in np.array_split(a.ravel(), 1 + a.size // 128):
+            row, t, inner = self._nodes(1, (self.edges - r * block[:, None]) / s, order)
+            means.append(np.bincount(row, self._weighted(r * block[row] + s * t, inner).sum(0)))
+        return float(self._weighted(a, outer).ravel() @ np.concatenate(means))
 
     def _confirmed(self, r: float) -> float:
         coarse = self._quadrature(r, _ORDERS[0])
@@ -104,13 +102,12 @@ class KernelSums:
 
     def means(self, scales: Any) -> Any:
         """E σ(s z) for each scale s, on panels split at the kinks and halved until it settles."""
-        scales, coarse = np.maximum(scales, _TOLERANCE)[:, None], np.inf
+        scales, coarse = np.maximum(scales, _TOLERANCE), np.inf
         for width in 0.5 ** np.arange(_HALVINGS):
-            edges = self._edges(width, _graded(self.points, self.finest) / scales)
-            z, weights = _nodes(edges, _ORDERS[0])
-            terms = self._weighted(scales * z, weights)
-            fine = terms.sum(axis=1)
-            if np.all(abs(fine - coarse) <= _MEAN_TOLERANCE * abs(terms).sum(axis=1).max()):
+            row, z, weights = self._nodes(width, self.edges / scales[:, None], _ORDERS[0])
+            terms = self._weighted(scales[row] * z, weights)
+            fine, sizes = (np.bincount(row, values.sum(0)) for values in (terms, abs(terms)))
+            if np.all(abs(fine - coarse) <= _MEAN_TOLERANCE * sizes.max()):
                 return fine
             coarse = fine
         raise ConvergenceError(
