@@ -1,7 +1,9 @@
-"""Roots and Gaussian integrals that have no closed form, but that `evalf` can evaluate."""
+"""Roots and Gaussian integrals that have no closed form, but that `evalf` can evaluate.
 
-from contextlib import suppress
-from functools import lru_cache
+It runs the same code as `sympy.lambdify` does: that of `hmmsym.runtime`.
+"""
+
+from functools import lru_cache, partial
 from typing import Any
 
 import mpmath
@@ -11,17 +13,17 @@ from sympy.core.evalf import evalf_table
 from sympy.core.function import AppliedUndef
 from sympy.printing.pretty.stringpict import prettyForm
 
+from hmmsym.analysis.probing import number
 from hmmsym.errors import ConvergenceError
 from hmmsym.gaussian.integral import GaussianIntegral
-from hmmsym.numerics.arithmetic import FLOAT, MP, Arithmetic, Array
+from hmmsym.runtime import in_mpmath, in_numpy
 from hmmsym.symbolic.chain import Chain
+from hmmsym.symbolic.constant import remembered
 from hmmsym.symbolic.lambdified import Lambdified, PythonLambda
 
-_REACH = 40  # standard deviations, beyond which the normal density is below 1e-347
-_FLOAT_BITS = 44
-_MOST_NODES = {FLOAT: 3e6, MP: 5e3}
-
-Values = dict[sp.Symbol, Array]
+_FLOAT_BITS = 44  # what an integral in floats can confirm
+_GUARD_BITS = 15
+_ROUGH = 1e-3, 1e-4, 1e-5  # accuracies for an integral over kinks whose places are unknown
 
 
 def _is_number(expr: sp.Expr) -> bool:
@@ -53,7 +55,7 @@ class Root(Lambdified, sp.Expr):
         return (-self.expr.diff(symbol) / self.expr.diff(self.variable)).subs(self.variable, self)
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
-        return _evalf(self, prec) if self.is_number else None
+        return _root(self, prec) if self.is_number else None
 
     def _latex(self, printer: Any) -> str:
         variable, expr = map(printer._print, (self.variable, self.expr))
@@ -75,10 +77,24 @@ class NestedIntegral(GaussianIntegral):
     is_number = property(_is_number)
     has_every_digit = False
 
+    def runtime_call(self) -> tuple[Any, ...]:
+        """Find a root once at each node, however often the integrand holds it."""
+        name, integrand, lo, hi = super().runtime_call()
+        body = integrand.expr
+        roots = {r: sp.Dummy() for r in body.atoms(Root) if r.free_symbols <= body.free_symbols}
+        if roots and not body.has(sp.Piecewise):  # a root need not exist outside its branch
+            steps = ((symbol, root) for root, symbol in roots.items())
+            body = Chain(*steps, (sp.Dummy(), body.xreplace(roots)))
+        return name, PythonLambda(integrand.variables, body), lo, hi
+
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         if not self.is_number:
             return None
-        return _evalf(self, _FLOAT_BITS if self.function.has(sp.Integral) else prec)
+        if any(root.has(sp.Piecewise, sp.Heaviside, sp.sign) for root in self.atoms(Root)):
+            return _roughly(self)
+        if prec <= _FLOAT_BITS or self.function.has(sp.Integral) or len(self.limits) > 1:
+            return sp.Float(_in_floats(self, 2.0**-_FLOAT_BITS), precision=_FLOAT_BITS)
+        return remembered(self, prec, partial(_in_mpmath, self))
 
     def _eval_is_extended_positive(self) -> None:
         return None
@@ -98,24 +114,40 @@ evalf_table[NestedIntegral] = _with_accuracy
 
 
 @lru_cache(maxsize=256)
-def _evalf(expr: sp.Expr, prec: int) -> sp.Float:
-    """Refine every rule at once until two results agree, relative to the integral of |f|."""
-    arithmetic = FLOAT if prec <= _FLOAT_BITS and not isinstance(expr, Root) else MP
-    with mpmath.workprec(prec + 30), np.errstate(all="ignore"):
-        if isinstance(expr, Root):
-            return sp.Float(_root(expr, {}, MP, confirm=True)[()], precision=prec)
-        totals = [mpmath.inf]
-        with suppress(ConvergenceError):  # the nodes ran out
-            for level in range(13):
-                terms = _terms(expr, {}, arithmetic, int(24 * 1.5**level))
-                totals.append(terms.sum())
-                if abs(totals[-1] - totals[-2]) <= mpmath.mpf(2) ** -prec * abs(terms).sum():
-                    return sp.Float(totals[-1], precision=prec)
-        # A kink inside the range: give the few digits on which the last three results agree.
-        error = 8 * max(abs(total - totals[-1]) for total in totals[-3:])
-        if not error < abs(totals[-1]) / 100:
+def _root(root: Root, prec: int) -> sp.Float:
+    """The runtime's root, if the function is seen to change sign there."""
+    with mpmath.workprec(prec + _GUARD_BITS):
+        function = sp.lambdify(root.variable, root.expr, "mpmath", docstring_limit=0)
+        found = in_mpmath.root(function, *map(number, root.args[1:]))
+        gap = (abs(found) + 2.0**-_GUARD_BITS) * mpmath.mpf(2) ** -prec
+        if not function(found - gap) <= 0 <= function(found + gap):
             raise _unconfirmed()
-        return sp.Float(totals[-1], precision=int(mpmath.log(abs(totals[-1]) / error, 2)))
+    return sp.Float(found, precision=prec)
+
+
+def _roughly(integral: NestedIntegral) -> sp.Float:
+    """A few digits, where closing in on the kinks inside a root would take minutes."""
+    *coarse, value = (_in_floats(integral, accuracy) for accuracy in _ROUGH)
+    error = 8 * max(_ROUGH[-1] * abs(value), *(abs(value - other) for other in coarse))
+    if not error < abs(value) / 100:
+        raise _unconfirmed()
+    return sp.Float(value, precision=int(np.log2(abs(value) / error)))
+
+
+def _in_mpmath(integral: NestedIntegral, digits: int) -> Any:
+    with mpmath.workdps(digits):
+        return sp.lambdify((), integral, "mpmath", docstring_limit=0)()
+
+
+@lru_cache(maxsize=256)
+def _in_floats(integral: NestedIntegral, accuracy: float) -> float:
+    # NumPy cannot take the root of a huge integer, such as a substituted decimal leaves.
+    numbers = {e: sp.N(e, 20) for e in integral.atoms(sp.Pow, sp.CRootOf) if e.is_number}
+    modules = [{"integral": partial(in_numpy.integral, accuracy=accuracy)}, "scipy"]
+    value = sp.lambdify((), integral.xreplace(numbers), modules, docstring_limit=0)()
+    if not np.isfinite(value):
+        raise _unconfirmed()
+    return float(value)
 
 
 def _unconfirmed() -> ConvergenceError:
@@ -123,97 +155,3 @@ def _unconfirmed() -> ConvergenceError:
         "an integral or root of the channel could not be confirmed at these values; "
         "ask evalf for fewer digits, or use Model.solve"
     )
-
-
-@lru_cache(maxsize=256)
-def _compiled(expr: sp.Expr, names: tuple[sp.Symbol, ...], arithmetic: Arithmetic) -> Any:
-    return arithmetic.function(names, expr) if names else lambda: arithmetic.number(expr)
-
-
-def _evaluate(expr: sp.Expr, values: Values, arithmetic: Arithmetic, nodes: int = 0) -> Array:
-    """Evaluate on broadcast arrays, the roots and integrals inside first."""
-    inner: dict[sp.Expr, sp.Symbol] = {}
-    known = dict(values)
-    walk = sp.preorder_traversal(expr)
-    for part in walk:
-        if isinstance(part, Root | NestedIntegral | Chain):
-            walk.skip()
-            if part not in inner:
-                inner[part] = sp.Symbol(f"_inner{len(inner)}", real=True)
-                used = {name: values[name] for name in part.free_symbols}
-                known[inner[part]] = _implicit(part, used, arithmetic, nodes)
-    expr = expr.xreplace(inner)
-    names = tuple(sorted(expr.free_symbols, key=str))
-    return _compiled(expr, names, arithmetic)(*(known[name] for name in names))
-
-
-def _implicit(part: sp.Expr, values: Values, arithmetic: Arithmetic, nodes: int) -> Array:
-    if isinstance(part, Root):
-        return _root(part, values, arithmetic)
-    if isinstance(part, NestedIntegral):
-        return _terms(part, values, arithmetic, nodes).sum(axis=-1)
-    for name, value in part.args:
-        values[name] = _evaluate(value, values, arithmetic, nodes)
-    return values[name]
-
-
-def _terms(integral: sp.Integral, values: Values, arithmetic: Arithmetic, nodes: int) -> Array:
-    """The terms of a trapezoidal rule, along a new last axis.
-
-    The variable is 2 sinh(s), which spends few nodes on the tails. Where the range has a finite
-    end, the tanh-sinh map crowds the nodes there.
-    """
-    sinh, cosh, asinh, tanh = (arithmetic[name] for name in ("sinh", "cosh", "asinh", "tanh"))
-    ((variable, *ends),) = integral.limits
-    whole = all(end.is_infinite for end in ends)
-    nodes *= 1 if whole else 3
-    if 2 * nodes * np.broadcast(0, *values.values()).size > _MOST_NODES[arithmetic]:
-        raise _unconfirmed()
-    reach = _REACH + arithmetic.digits // 4
-    limits = (arithmetic.array(_evaluate(end, values, arithmetic)) for end in ends)
-    lo, hi = (np.asarray(asinh(np.clip(end, -reach, reach) / 2))[..., None] for end in limits)
-    t = arithmetic.array(np.arange(-nodes, nodes + 1)) / nodes
-    weight = (hi - lo) / (2 * nodes)
-    if not whole:
-        span = float(np.arcsinh(0.8 * arithmetic.digits))
-        angle = 1.5 * sinh(span * t)
-        t, weight = tanh(angle), weight * 1.5 * span * cosh(span * t) / cosh(angle) ** 2
-    s = (hi + lo) / 2 + (hi - lo) / 2 * t
-    point, weight = 2 * sinh(s), 2 * cosh(s) * weight
-    inside = {name: np.asarray(value)[..., None] for name, value in values.items()}
-    terms = weight * _evaluate(
-        integral.function, {**inside, variable: point}, arithmetic, nodes // (1 if whole else 3)
-    )
-    if arithmetic.exact:
-        return terms
-    negligible = weight * np.exp(-(point**2) / 2) < 1e-15
-    return np.where(negligible & ~np.isfinite(terms), 0, terms)
-
-
-def _root(root: Root, values: Values, arithmetic: Arithmetic, confirm: bool = False) -> Array:
-    """Bisect in floats, then polish by Newton's method if more digits are wanted."""
-    variable, expr = root.variable, root.expr
-    rough = {name: FLOAT.array(value) for name, value in values.items()}
-    ends = [np.clip(_evaluate(end, rough, FLOAT), -1e30, 1e30) for end in root.args[1:]]
-    lo, hi = map(np.arcsinh, ends)
-    for _ in range(72):
-        middle = (lo + hi) / 2
-        value = _evaluate(expr, {**rough, variable: np.sinh(middle)}, FLOAT)
-        above = np.where(np.isnan(value), middle, value) > 0
-        lo, hi = np.where(above, lo, middle), np.where(above, middle, hi)
-    start = found = np.asarray(arithmetic.array(np.sinh((lo + hi) / 2)))
-    if not arithmetic.exact:
-        return found
-    slope = expr.diff(variable).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
-    lo, hi = (_evaluate(end, values, MP) for end in root.args[1:])
-    for _ in range(int(np.ceil(np.log2(MP.digits / 12))) + confirm):
-        at = {**values, variable: found}
-        new = found - _evaluate(expr, at, MP) / _evaluate(slope, at, MP)
-        near = abs(new - start) < 1e-9 * (1 + abs(start))
-        found = np.where(near & (lo < new) & (new < hi), new, found)
-    if confirm:
-        gap = max(abs(found[()]), mpmath.mpf(2) ** -15) * mpmath.eps * 2**25
-        before, after = (_evaluate(expr, {variable: found[()] + d}, MP) for d in (-gap, gap))
-        if not before <= 0 <= after:
-            raise _unconfirmed()
-    return found

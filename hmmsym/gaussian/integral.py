@@ -1,5 +1,6 @@
 """An unevaluated Gaussian integral that evaluates itself to any precision."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import count, pairwise
@@ -9,18 +10,20 @@ import mpmath
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE_TRADITIONAL
 
-from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.pieces import Piece, conditions, pieces
 from hmmsym.analysis.probing import compiled, frozen, hazards, number, regular_pieces
 from hmmsym.analysis.scales import bends
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import MP
-from hmmsym.numerics.quadrature import Rule
+from hmmsym.numerics.quadrature import REACH, Rule
+from hmmsym.symbolic.constant import remembered
 from hmmsym.symbolic.lambdified import Lambdified, PythonLambda
 from hmmsym.symbolic.special import phi
 from hmmsym.symbolic.stable import stable
 
 _EVALUATIONS_PER_DIGIT = 1500
-_REACH = 2000  # standard deviations
+_DIGITS = 28  # the fewest that are computed: enough for a float, and for what SymPy asks next
+_LONGEST_WALK = 2000  # standard deviations
 _GENTLE = 8  # the steepest argument for which one uniform grid beats panels
 
 
@@ -68,22 +71,12 @@ class GaussianIntegral(Lambdified, sp.Integral):
     def _eval_evalf(self, prec: int) -> Any:
         if self.free_symbols:
             return None
-        digits, known = mpmath.libmp.prec_to_dps(prec) + 1, _best(self)
-        if known[0] < digits:
-            # SymPy asks again for a few more digits each time that a sum cancels.
-            digits = max(digits + 6, 28)
-            known[:] = digits, _evaluate(self.function, *self.limits[0], digits=digits)
-        return sp.Float(known[1], precision=prec)
+        definition = self.function, *self.limits[0]
+        return remembered(self, prec, lambda digits: _evaluate(*definition, digits=digits), _DIGITS)
 
 
 # LaTeX brackets go by the name of the class; without them a squared integral would end in dz².
 PRECEDENCE_TRADITIONAL[GaussianIntegral.__name__] = PRECEDENCE_TRADITIONAL["Integral"]
-
-
-@lru_cache(maxsize=4096)
-def _best(integral: GaussianIntegral) -> list[Any]:
-    """The most digits found so far, and the value."""
-    return [0, None]
 
 
 def bound_variable(*exprs: sp.Expr) -> sp.Symbol:
@@ -91,6 +84,28 @@ def bound_variable(*exprs: sp.Expr) -> sp.Symbol:
     taken = {symbol.name for expr in exprs for symbol in expr.atoms(sp.Symbol)}
     names = (f"z_{k}" if k else "z" for k in count())
     return _Bound(next(name for name in names if name not in taken), real=True)
+
+
+def pieces_to_integrate(expr: sp.Expr, var: sp.Symbol, variance: sp.Expr = sp.S.One) -> list[Piece]:
+    """The smooth pieces of a formula, cut again inside each bend that is narrow for this variance.
+
+    Lambdified code sees only the values of an integrand, and a bump may lie between all its nodes.
+    But the ends of a range are nodes, and it closes in on whatever differs there.
+    """
+    deviation, found = float(variance) ** 0.5 if variance.is_number else 1, []
+    for piece in pieces(expr, var):
+        calls = (c for c in piece.expr.atoms(sp.Function, sp.Pow) if c.free_symbols == {var})
+        # A cut is off the centre, where an odd bump is zero.
+        cuts = {
+            sp.Rational(str(round(centre + 0.73 * width, 2 - math.floor(math.log10(width)))))
+            for call in calls
+            for centre, width in bends(frozen(call, 25), var)
+            if width < max(deviation / 16, abs(centre) / 4) and abs(centre) < REACH * deviation
+        }
+        ends = (piece.lo, piece.hi)
+        inside = [c for c in cuts if all(e.is_number for e in ends) and piece.lo < c < piece.hi]
+        found += [Piece(*e, piece.expr) for e in pairwise([piece.lo, *sorted(inside), piece.hi])]
+    return found
 
 
 def unevaluated(expr: sp.Expr, var: sp.Symbol, mean: sp.Expr, variance: sp.Expr) -> sp.Expr:
@@ -101,7 +116,12 @@ def unevaluated(expr: sp.Expr, var: sp.Symbol, mean: sp.Expr, variance: sp.Expr)
     """
     z = bound_variable(expr.xreplace({var: sp.Dummy(real=True)}), mean, variance)
     deviation, total = sp.sqrt(variance), sp.S.Zero
-    for piece in pieces(expr, var) if expr.has(sp.Piecewise) else [Piece(-sp.oo, sp.oo, expr)]:
+    parts = pieces(expr, var) if expr.has(sp.Piecewise) else [Piece(-sp.oo, sp.oo, expr)]
+    if sp.Tuple(expr, mean, variance).free_symbols - {var}:  # then `lambdify` cannot use `evalf`
+        cut = pieces_to_integrate(expr, var, variance)
+        if len(parts) > 1 or (any(p.lo != 0 for p in cut[1:]) and not conditions(expr, var)):
+            parts = cut
+    for piece in parts:
         integrand = piece.expr.xreplace({var: mean + deviation * z})
         factor, integrand = integrand.as_independent(z, as_Add=False)
         ends = (e if e.is_infinite else (e - mean) / deviation for e in (piece.lo, piece.hi))
@@ -155,7 +175,7 @@ class _Quadrature:
         """Walk from `start` towards `end` until the integrand is negligible for good."""
         beyond = max((c * direction for c in self.centres if abs(c) < 100), default=0)
         quiet = 0
-        for step in range(_REACH):
+        for step in range(_LONGEST_WALK):
             point = start + direction * (step + mpmath.euler)
             if direction * (point - end) >= 0:
                 return end

@@ -76,25 +76,25 @@ def _owen(height: Any, slope: Any, prec: int) -> Any:
 def root(f: Callable[[Any], Any], lo: Any, hi: Any) -> Any:
     """Where the increasing function f crosses zero between lo and hi.
 
-    Each round bisects, which is sure, and tries either side of a secant step, which is quick.
+    It takes secant steps, which are quick, and bisects, which is sure, after one that gains little.
     """
-    eps = +mpmath.eps
-    tried: list[tuple[Any, Any]] = []
+    eps, gaining = +mpmath.eps, True
+    best: list[tuple[Any, Any]] = []  # the two points at which f is least in size, with f there
     with mpmath.extraprec(_GUARD_BITS):
         lo, hi = mpmath.mpf(max(lo, -(10**30))), mpmath.mpf(min(hi, 10**30))
         while hi - lo > 4 * eps * max(abs(lo), eps):
-            points = [mpmath.sinh((mpmath.asinh(lo) + mpmath.asinh(hi)) / 2)]
-            tried = sorted(tried, key=lambda pair: abs(pair[1]))[:2]
-            if len(tried) == 2 and tried[0][1] != tried[1][1]:
-                (x, value), (other, other_value) = tried
+            x = lo
+            if gaining and len(best) == 2 and best[0][1] != best[1][1]:
+                (x, value), (other, other_value) = best
                 x -= value * (x - other) / (value - other_value)
-                points = [x + side * eps * max(abs(x), eps) for side in (-1, 1)] + points
-            for x in points:
-                if lo < x < hi:
-                    tried.append((x, value := f(x)))
-                    if mpmath.isnan(value):
-                        return value
-                    lo, hi = (x, hi) if value < 0 else (lo, x)
+                x += (1 if value < 0 else -1) * eps * max(abs(x), eps)  # past it, to close in
+            if bisecting := not lo < x < hi:
+                x = mpmath.sinh((mpmath.asinh(lo) + mpmath.asinh(hi)) / 2)
+            if mpmath.isnan(value := f(x)):
+                return value
+            lo, hi = (x, hi) if value < 0 else (lo, x)
+            gaining = bisecting or abs(value) < abs(best[0][1]) / 4
+            best = sorted([*best, (x, value)], key=lambda pair: abs(pair[1]))[:2]
     return (lo + hi) / 2
 
 

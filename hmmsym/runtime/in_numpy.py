@@ -61,22 +61,29 @@ def root(f: Callable[[Any], Any], lo: Any, hi: Any) -> Any:
     return np.where(np.isnan(value), np.nan, x)[()]
 
 
-def integral(f: Callable[[Any], Any], lo: Any, hi: Any) -> Any:
-    """The integral of an f that holds a standard normal density, to 1e-12 of that of |f|.
+def integral(f: Callable[[Any], Any], lo: Any, hi: Any, accuracy: float = 1e-12) -> Any:
+    """The integral of an f that holds a standard normal density, to `accuracy` of that of |f|.
 
     Limits and values may be arrays, so the integrals nest.
     """
+
+    def beyond(reach: float, limit: Any) -> Any:
+        """The size of f where the range is cut short, and at a finite limit further out."""
+        far = abs(f(np.clip(limit, -38, 38))) if np.any(np.isfinite(limit)) else 0
+        return np.where(abs(limit) > reach, np.fmax(abs(f(np.clip(limit, -reach, reach))), far), 0)
+
     with np.errstate(all="ignore"):
         for reach in (10, 38):  # where the density is 1e-22, and where it underflows
             start, end = np.clip(lo, -reach, reach), np.clip(hi, -reach, reach)
-            cut_off = np.where(start == lo, 0, abs(f(start))) + np.where(end == hi, 0, abs(f(end)))
-            value, size = lobatto(f, *np.broadcast_arrays(start, end, cut_off)[:2])
-            if not np.any(cut_off > 1e-14 * size):
+            cut_off = beyond(reach, lo) + beyond(reach, hi)
+            start, end, _ = np.broadcast_arrays(start, end, cut_off)
+            value, size = lobatto(f, start, end, accuracy)
+            if not np.any(cut_off > 1e-14 * size + 1e-280):
                 return value
     raise ConvergenceError("an integrand grows too fast for floating point")
 
 
-def lobatto(f: Callable[[Any], Any], start: Any, end: Any) -> Any:
+def lobatto(f: Callable[[Any], Any], start: Any, end: Any, accuracy: float) -> Any:
     """The integrals of f and |f|, by Gauss-Lobatto panels that are halved until they settle."""
     nodes = np.array([-1, *special.roots_jacobi(18, 1, 1)[0], 1])
     nodes, weights = (nodes + 1) / 2, 1 / (20 * 19 * special.eval_legendre(19, nodes) ** 2)
@@ -97,7 +104,7 @@ def lobatto(f: Callable[[Any], Any], start: Any, end: Any) -> Any:
         fine = halves[:, : len(lefts)] + halves[:, len(lefts) :]
         size = total[1] + fine[1].sum(axis=0)
         # What is lost in rounding beside the rest of an array need not settle.
-        tolerance = 1e-12 * size + 1e-15 * np.fmin(1, size.max())
+        tolerance = accuracy * size + 1e-15 * np.fmin(1, size.max())
         rough = (abs(fine[0] - coarse) > tolerance).reshape(len(lefts), -1).any(axis=1)
         rough |= width > 0.01 and not size.any()  # a narrow peak may lie between the nodes
         total += fine[:, ~rough].sum(axis=1)

@@ -1,5 +1,6 @@
-"""A positive number under a name of its own."""
+"""Numbers that are costly to evaluate, and a name for one."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -27,10 +28,7 @@ class Constant(Lambdified, sp.AtomicExpr):
     _hashable_content = __getnewargs__
 
     def _eval_evalf(self, prec: int) -> sp.Expr:
-        digits, known = prec_to_dps(prec) + 1, _best(self.value)
-        if known[0] < digits:  # SymPy asks at many precisions, so keep some digits in hand
-            known[:] = digits + 5, self.value.evalf(digits + 5)
-        return sp.Float(known[1], precision=prec)
+        return remembered(self.value, prec, self.value.evalf)
 
     def _sympystr(self, printer: Any) -> Any:
         return printer._print(sp.Symbol(self.name))
@@ -38,7 +36,19 @@ class Constant(Lambdified, sp.AtomicExpr):
     _latex = _pretty = _sympystr
 
 
-@lru_cache(maxsize=1024)
-def _best(value: sp.Expr) -> list[Any]:
+def remembered(number: sp.Expr, prec: int, evaluate: Callable[[int], Any], least: int = 0) -> Any:
+    """A costly number to `prec` bits, where `evaluate` gives it to a number of digits.
+
+    SymPy asks again for a few more digits each time that a sum cancels, so keep some in hand.
+    """
+    digits, known = prec_to_dps(prec) + 1, _best(number)
+    if known[0] < digits:
+        digits = max(digits + 6, least)
+        known[:] = digits, evaluate(digits)
+    return sp.Float(known[1], precision=prec)
+
+
+@lru_cache(maxsize=4096)
+def _best(number: sp.Expr) -> list[Any]:
     """The most digits found so far, and the value."""
     return [0, None]

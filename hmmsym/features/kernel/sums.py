@@ -102,7 +102,7 @@ class KernelSums:
 
     def means(self, scales: Any) -> Any:
         """E σ(s z) for each scale s, on panels split at the kinks and halved until it settles."""
-        scales, coarse = np.maximum(scales, _TOLERANCE), np.inf
+        scales, coarse = np.maximum(scales, _TOLERANCE), np.full(len(scales), np.inf)
         for width in 0.5 ** np.arange(_HALVINGS):
             row, z, weights = self._nodes(width, self.edges / scales[:, None], _ORDERS[0])
             terms = self._weighted(scales[row] * z, weights)
