@@ -56,8 +56,8 @@ class Rule:
         return np.concatenate([-half[:0:-1], half])
 
     def even_nodes(self) -> tuple[np.ndarray, Array]:
-        step = self.arithmetic.number(1) / self.order
-        return (np.arange(self.order)[:, None] + 0.5) * step, step
+        step = np.full((1, 1), self.arithmetic.number(1) / self.order)
+        return np.arange(0.5, self.order)[:, None] * step, step
 
     def nodes(self) -> tuple[np.ndarray, np.ndarray]:
         return _legendre(self.order, mpmath.mp.dps if self.arithmetic.exact else None)
@@ -87,10 +87,13 @@ def panels(
         edges = np.where(edges <= low, lo[:, None], inner)
     left = edges[row, column]
     width = edges[row, column + 1] - left
-    nodes, weights = rule.nodes()
-    if even is not None:
-        even, (spaced, step) = even[:1] if even.all() else even[row], rule.even_nodes()
-        nodes, weights = np.where(even, spaced, nodes), np.where(even, step, weights)
+    if even is None:
+        nodes, weights = rule.nodes()
+    elif even.all():
+        nodes, weights = rule.even_nodes()
+    else:
+        pairs = zip(rule.even_nodes(), rule.nodes(), strict=True)
+        nodes, weights = (np.where(even[row], spaced, gauss) for spaced, gauss in pairs)
     return row, left + width * nodes, width * weights
 
 

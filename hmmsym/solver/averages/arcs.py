@@ -19,7 +19,7 @@ from hmmsym.theory.theorem import move
 LOSS = sp.Symbol("loss", real=True)
 """In a factor, the value of the loss at eta."""
 
-_BLOCK = 3500  # nodes at a time, so that the temporaries stay in the processor's cache
+_BLOCK = 2000  # nodes at a time: their temporaries then stay in the cache, and reuse their memory
 
 
 class Weight(Protocol):
@@ -172,15 +172,19 @@ class Integrator:
         stiffness, label, start, offset, scale = columns[:, row]
         inverse = 1 / scale
         products = np.empty((len(self.integrands), weight.count, len(row)), ar.dtype)
-        size = _BLOCK // rule.order
-        for at in (slice(k, k + size) for k in range(0, len(row), size)):
+
+        def block(at: slice) -> np.ndarray:
             along = np.ascontiguousarray(step[:, at])
             push, *values = self._nodes(ar)(start[at] + along, stiffness[at], label[at])
             field = (offset[at] + along + push if run else offset[at] + push) * inverse[at]
             density = ar["phi"](field) * (width[:, at] * inverse[at])
             weights = weight.values(row[at], field, density, rule)
             factors = ar.stack(values, along.shape)
-            products[..., at] = np.einsum("kop,jop->kjp", factors, np.array(weights))
+            return np.einsum("kop,jop->kjp", factors, np.array(weights))
+
+        size = _BLOCK // rule.order
+        for at in (slice(k, k + size) for k in range(0, len(row), size)):
+            products[..., at] = block(at)  # whose temporaries are freed before the next is begun
         return sum_by(row, products.transpose(2, 0, 1), len(centre))
 
 
