@@ -11,15 +11,10 @@ import sympy as sp
 from hmmsym.analysis.properties import is_odd
 from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.definitions.losses import Loss
-from hmmsym.errors import (
-    InputError,
-    NeedsTeacherError,
-    UndeterminedInterceptWarning,
-    marked,
-)
+from hmmsym.errors import InputError, NeedsTeacherError, UndeterminedInterceptWarning, marked
 from hmmsym.features.layer.projections import Projection
 from hmmsym.features.resolvent import Resolvent
-from hmmsym.features.sampling import Request, Sampler, Sizes
+from hmmsym.features.sampling import AnySize, Request, Sampler, Sizes
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 
 StepParts = tuple[str, str, Sequence[sp.Basic]]
@@ -28,7 +23,7 @@ VARIANCES = 1e-30, 1e30
 """The range of one feature's variance over which the solver's floors leave it all its digits."""
 
 
-class Features(ABC):
+class Features(AnySize, ABC):
     """With covariance Omega and Phi = E[x nu]:
 
     df(u) = Tr Omega (Omega + u)^-1 / p,    h(u) = Phi^T (Omega + u)^-1 Phi.
@@ -62,7 +57,7 @@ class Features(ABC):
         """Without a teacher, the labels stand in for its field: a linear teacher, and its rho."""
         raise NotImplementedError
 
-    def check(self, loss: Loss, rho: sp.Expr) -> None:  # noqa: B027
+    def check(self, loss: Loss, rho: sp.Expr) -> None:
         """Refuse a loss or a rho that these features cannot go with."""
 
     def with_intercept(self, intercept: bool | None) -> "Features":
@@ -83,11 +78,6 @@ class Features(ABC):
         return ()
 
     def _repr_latex_(self) -> str | None:
-        return None
-
-    @property
-    def shape(self) -> tuple[int, int] | None:
-        """d and p, where the features fix them."""
         return None
 
     @property
@@ -121,16 +111,12 @@ class Features(ABC):
     def warn_of_uneven_means(self, stacklevel: int) -> None:
         """Call this where the labels are not symmetric and nothing settles the intercept."""
         if self.uneven_means:
-            warnings.warn(
+            message = marked(
                 "this activation has mean zero but is not odd, and the labels are not symmetric: "
                 "its units' small means then act as a partial intercept, which the theorem leaves "
-                "out; "
-                + marked(
-                    "pass `intercept=True` to fit one, or `intercept=False` to centre every unit"
-                ),
-                UndeterminedInterceptWarning,
-                stacklevel=stacklevel + 1,
+                "out; pass `intercept=True` to fit one, or `intercept=False` to centre every unit"
             )
+            warnings.warn(message, UndeterminedInterceptWarning, stacklevel=stacklevel + 1)
 
     @abstractmethod
     def steps(self) -> list[StepParts]:
@@ -164,15 +150,7 @@ class Features(ABC):
     ) -> Resolvent:
         """`resolvent` at w > 0, analytic in w: the solver differentiates by a complex step."""
 
-    def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
-        """A d near this one at which the features exist, if not every d will do."""
-        return None
-
-    def convenient_p(self, p: int, d: int) -> int:
-        """This p, or a width just beside it at which the features exist."""
-        return p
-
-    def check_sizes(self, sizes: Sizes) -> None:  # noqa: B027
+    def check_sizes(self, sizes: Sizes) -> None:
         """Refuse sizes at which these features cannot be drawn."""
 
     def sampler(self, request: Request) -> Sampler:
@@ -180,11 +158,7 @@ class Features(ABC):
         raise InputError(f"there is no way to sample {self}; give its class a sampler")
 
 
-def equal(rows: dict[Any, Any]) -> list[sp.Eq]:
-    return [sp.Eq(left, right, evaluate=False) for left, right in rows.items()]
-
-
-def bends(sigma: Activation, kappas: Kappas) -> bool:
+def mean_moves(sigma: Activation, kappas: Kappas) -> bool:
     """Whether an activation's mean may move with its input's variance: only a proof says no."""
     return not is_odd(sigma.expr) and kappas.hermite(2) != 0
 

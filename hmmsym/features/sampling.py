@@ -58,6 +58,23 @@ class Sizes:
         return f"n = {self.n}, p = {self.p or 'inf'}, d = {self.d}"
 
 
+class AnySize:
+    """Features, or a projection, that can be drawn at any d and p unless a subclass says not."""
+
+    @property
+    def shape(self) -> tuple[int, int] | None:
+        """d and p, where they are fixed."""
+        return None
+
+    def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
+        """A d near this one at which they exist, if not every d will do."""
+        return None
+
+    def convenient_p(self, p: int, d: int) -> int:
+        """This p, or a width just beside it at which they exist."""
+        return p
+
+
 @dataclass(frozen=True)
 class Request:
     """What a sampler is asked for."""

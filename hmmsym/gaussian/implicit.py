@@ -22,7 +22,8 @@ from hmmsym.symbolic.constant import remembered
 from hmmsym.symbolic.lambdified import Lambdified, PythonLambda
 
 _FLOAT_BITS = 44  # what an integral in floats can confirm
-_GUARD_BITS = 15
+_GUARD_BITS = 45
+_SMALL_ROOT = 2.0**-15  # a root is confirmed to its own digits, or to those of this
 _ROUGH = 1e-3, 1e-4, 1e-5  # accuracies for an integral over kinks whose places are unknown
 
 
@@ -119,7 +120,7 @@ def _root(root: Root, prec: int) -> sp.Float:
     with mpmath.workprec(prec + _GUARD_BITS):
         function = sp.lambdify(root.variable, root.expr, "mpmath", docstring_limit=0)
         found = in_mpmath.root(function, *map(number, root.args[1:]))
-        gap = (abs(found) + 2.0**-_GUARD_BITS) * mpmath.mpf(2) ** -prec
+        gap = max(abs(found), _SMALL_ROOT) * mpmath.mpf(2) ** -prec
         if not function(found - gap) <= 0 <= function(found + gap):
             raise _unconfirmed()
     return sp.Float(found, precision=prec)

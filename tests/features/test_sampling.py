@@ -5,7 +5,8 @@ import pytest
 import sympy as sp
 
 import hmmsym as hs
-from hmmsym.features.base import Features, equal
+from hmmsym.display.steps import equal
+from hmmsym.features.base import Features
 from hmmsym.features.kernel.sums import kernel_sums
 from hmmsym.features.resolvent import one_eigenvalue, shrinkage
 from hmmsym.features.sampling import Batch, Sampler

@@ -13,8 +13,9 @@ from mpmath.libmp import prec_to_dps
 from hmmsym import progress
 from hmmsym.arguments import flag
 from hmmsym.definitions.activations import Activation, Kappas, activation, kappas
+from hmmsym.display.steps import equal
 from hmmsym.errors import InputError, marked
-from hmmsym.features.base import Features, StepParts, bends, equal, require_variance
+from hmmsym.features.base import Features, StepParts, mean_moves, require_variance
 from hmmsym.features.deep.stack import Level, through_stack
 from hmmsym.features.layer.network import Network
 from hmmsym.features.layer.projections import PROJECTIONS
@@ -161,12 +162,8 @@ class Deep(Features):
             )
         layers = _layers(specs, flag("centre", centre), params)
         sigmas, numbers, variances = zip(*layers, strict=True)
-        self._set(activations=sigmas, layer_kappas=numbers, variances=variances)
-        self._set(hidden=tuple(widths), _typed=tuple(specs))
-
-    def _set(self, **fields: Any) -> None:
-        for name, value in fields.items():
-            object.__setattr__(self, name, value)
+        vars(self).update(activations=sigmas, layer_kappas=numbers, variances=variances)
+        vars(self).update(hidden=tuple(widths), _typed=tuple(specs))
 
     @exclusive
     def __repr__(self) -> str:
@@ -176,17 +173,13 @@ class Deep(Features):
 
     @exclusive
     def _repr_latex_(self) -> str:
+        widths = [*(width * sp.Symbol("d") for width in self.hidden), sp.Symbol("p")]
         rows = [
             rf"x_{{{i}}} &= \sigma_{{{i}}}(W_{{{i}}} x_{{{i - 1}}}), & "
             rf"\sigma_{{{i}}}(x) &= {sp.latex(sigma.expr)}, & p_{{{i}}} &= {sp.latex(width)}"
-            for i, (sigma, width) in enumerate(
-                zip(self.activations, self._widths(), strict=True), 1
-            )
+            for i, (sigma, width) in enumerate(zip(self.activations, widths, strict=True), 1)
         ]
         return r"$\displaystyle \begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}$"
-
-    def _widths(self) -> list[sp.Expr]:
-        return [*(width * sp.Symbol("d") for width in self.hidden), sp.Symbol("p")]
 
     @property
     def kappas(self) -> Kappas:
@@ -206,15 +199,15 @@ class Deep(Features):
 
     @property
     def uneven_means(self) -> bool:
-        return bends(self.activations[-1], self.layer_kappas[-1])
+        return mean_moves(self.activations[-1], self.layer_kappas[-1])
 
     def with_intercept(self, intercept: bool | None) -> "Deep":
         if intercept is not False:
             return self
         sigma, numbers = _centred(self.activations[-1], self.layer_kappas[-1])
         found = copy(self)
-        found._set(activations=(*self.activations[:-1], sigma))
-        found._set(layer_kappas=(*self.layer_kappas[:-1], numbers))
+        vars(found).update(activations=(*self.activations[:-1], sigma))
+        vars(found).update(layer_kappas=(*self.layer_kappas[:-1], numbers))
         return found
 
     def _unknowns(self) -> tuple[list[sp.Expr], list[sp.Expr], list[sp.Expr]]:
@@ -255,10 +248,8 @@ class Deep(Features):
 
     def steps(self) -> list[StepParts]:
         found: list[StepParts] = []
-        for i, (sigma, numbers) in enumerate(
-            zip(self.activations, self.layer_kappas, strict=True), 1
-        ):
-            r, k1, k_star = _symbols(i)
+        for i, sigma in enumerate(self.activations, 1):
+            numbers, (r, k1, k_star) = self.layer_kappas[i - 1], _symbols(i)
             rows = {
                 sp.Function(f"sigma_{i}")(s.x): sigma.expr,
                 k1: numbers.k1,
@@ -266,21 +257,16 @@ class Deep(Features):
                 r: k1**2 * self.variances[i - 1] + k_star**2,
             }
             source = "the variance of the layer below" if i > 1 else "variance 1"
-            found.append(
-                (
-                    f"Layer {i}: {sigma.name}",
-                    f"Its input is Gaussian with {source}, so it acts as its linear part and "
-                    "independent noise.",
-                    equal(rows),
-                )
+            reason = (
+                f"Its input is Gaussian with {source}, so it acts as its linear part and "
+                "independent noise."
             )
-        recursion: StepParts = (
-            "The recursion over the layers",
+            found.append((f"Layer {i}: {sigma.name}", reason, equal(rows)))
+        reason = (
             "A Gaussian layer under a penalty acts on the layer below as another penalty, so $df$ "
-            "and $h$ pass up from the latent vector.",
-            self.equations(),
+            "and $h$ pass up from the latent vector."
         )
-        return [*found, recursion]
+        return [*found, ("The recursion over the layers", reason, self.equations())]
 
     @cached_property
     def _base(self) -> int:

@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hmmsym.arguments import require_values
+from hmmsym.arguments import as_array, require_values
 from hmmsym.definitions import activations
 from hmmsym.definitions.activations import Activation
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, must_be
 from hmmsym.features.kernel.sums import kernel_sums
 from hmmsym.gaussian.expectation import average, closed_form
 from hmmsym.gaussian.implicit import NestedIntegral
 from hmmsym.gaussian.integral import unevaluated
 from hmmsym.gaussian.terms import neat, tidy
 from hmmsym.numerics.arithmetic import FLOAT
-from hmmsym.parsing.parser import quoted
 from hmmsym.symbolic.special import OwenT, Phi, phi
 from hmmsym.symbolic.symbols import x
 from hmmsym.threads import exclusive
@@ -134,10 +133,7 @@ class Kernel:
     """
 
     activation: Activation
-
-    @property
-    def r(self) -> sp.Symbol:
-        return r
+    r = r
 
     @property
     @exclusive
@@ -171,15 +167,13 @@ class Kernel:
         """Evaluate K in floats, to about 1e-12 of K(1), at correlations from −1 to 1."""
         sigma = self.activation.expr
         require_values(sigma)
+        values = as_array("correlation", correlation)
         try:
-            values = np.asarray(correlation)
             if values.dtype.kind not in "iufO":
                 raise TypeError
             values = values.astype(float)
         except (TypeError, ValueError):
-            raise InputError(
-                f"a correlation must be a real number, not {quoted(correlation)}"
-            ) from None
+            raise must_be("correlation", "a real number", correlation) from None
         if (outside := ~(abs(values) <= 1 + _ROUNDING)).any():
             raise InputError(
                 f"a correlation lies between -1 and 1, and {values[outside].flat[0]} does not; "

@@ -110,9 +110,8 @@ class KernelSums:
             if np.all(abs(fine - coarse) <= _MEAN_TOLERANCE * sizes.max()):
                 return fine
             coarse = fine
-        raise ConvergenceError(
-            f"the mean of {self.name} did not converge; " + marked("use `equivalent=True`")
-        )
+        remedy = marked("use `equivalent=True`")
+        raise ConvergenceError(f"the mean of {self.name} did not converge; " + remedy)
 
     def __call__(self, r: Any) -> Any:
         result, left, squares = np.empty(r.shape), np.ones(r.shape, bool), self._series

@@ -15,7 +15,7 @@ import sympy as sp
 from hmmsym.arguments import as_array
 from hmmsym.errors import InputError, marked
 from hmmsym.features.layer.spectra import Empirical, MarchenkoPastur, Orthogonal, Spectrum
-from hmmsym.features.sampling import DISTORTION
+from hmmsym.features.sampling import DISTORTION, AnySize
 
 
 def gaussian(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
@@ -51,7 +51,7 @@ def fourier(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Projection:
+class Projection(AnySize):
     """A random d x p matrix F: its spectrum in the limit, and how to draw one."""
 
     name: str
@@ -59,20 +59,9 @@ class Projection:
     draw_wide: Callable[[int, int, np.random.Generator], np.ndarray] = orthogonal
     equal_columns: bool = False  #: in length, so that all units have one input variance
 
-    @property
-    def shape(self) -> tuple[int, int] | None:
-        """d and p, where they are fixed."""
-        return None
-
     def stieltjes(self) -> sp.Expr:
         """g(-z), the mean of 1/(t + z) over the eigenvalues t."""
         return self.spectrum.stieltjes()
-
-    def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
-        return None
-
-    def convenient_p(self, p: int, d: int) -> int:
-        return p
 
     def check(self, d: int, p: int) -> None:
         """Refuse a size at which F does not exist. p = 0 stands for the kernel limit."""

@@ -7,7 +7,8 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.definitions.activations import Activation, Kappas
-from hmmsym.features.base import Features, StepParts, bends, equal, require_variance
+from hmmsym.display.steps import equal
+from hmmsym.features.base import Features, StepParts, mean_moves, require_variance
 from hmmsym.features.layer.network import Network
 from hmmsym.features.layer.projections import Projection
 from hmmsym.features.layer.recursion import layer_df, layer_h, no_linear_part, with_noise
@@ -66,7 +67,7 @@ class RandomLayer(Features):
 
     @cached_property
     def uneven_means(self) -> bool:
-        return not self.projection.equal_columns and bends(self.activation, self.kappas)
+        return not self.projection.equal_columns and mean_moves(self.activation, self.kappas)
 
     def with_intercept(self, intercept: bool | None) -> "RandomLayer":
         if intercept is not False or not self.uncentred:

@@ -91,18 +91,31 @@ def _quadratic(arithmetic: Arithmetic) -> Callable[..., Any]:
     return arithmetic.compile([s.z, gap], sp.Poly(cleared, v).all_coeffs())
 
 
-class Orthogonal(Spectrum):
-    def stieltjes(self) -> sp.Expr:
-        value, mass = orthogonal()
-        return sp.piecewise_fold(mass * _transform(value) + (1 - mass) * _transform(sp.S.Zero))
+class Atoms(Spectrum):
+    """A law with finitely many values, of which one may be zero."""
+
+    @abstractmethod
+    def nonzero(self, z: Array, gamma: Array, arithmetic: Arithmetic) -> tuple[Resolvent, Any, Any]:
+        """The mean over the eigenvalues that are not zero; their mass; and that of the zeros."""
 
     def linear_part(
         self, z: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
     ) -> LinearPart:
         gamma = square_if_close(alpha * d_over_n, arithmetic)
+        rest, mass, zeros = self.nonzero(z, gamma, arithmetic)
+        rank = np.minimum(square_if_close(gamma * mass, arithmetic), 1)  # of F, over p
+        whole = rest.with_df_times(d_over_n * mass).with_h_times(mass, zeros)
+        return LinearPart(whole, z, 1 - rank + rank * rest.unseen)
+
+
+class Orthogonal(Atoms):
+    def stieltjes(self) -> sp.Expr:
+        value, mass = orthogonal()
+        return sp.piecewise_fold(mass * _transform(value) + (1 - mass) * _transform(sp.S.Zero))
+
+    def nonzero(self, z: Array, gamma: Array, arithmetic: Arithmetic) -> tuple[Resolvent, Any, Any]:
         value, mass, zeros = _orthogonal(arithmetic)(gamma)
-        rest = one_eigenvalue(value, z, 1, arithmetic)
-        return _with_zeros(rest, mass, zeros, z, gamma, d_over_n, arithmetic)
+        return one_eigenvalue(value, z, 1, arithmetic), mass, zeros
 
 
 @cache
@@ -113,7 +126,7 @@ def _orthogonal(arithmetic: Arithmetic) -> Callable[..., Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Empirical(Spectrum):
+class Empirical(Atoms):
     """A list of eigenvalues, of equal weight."""
 
     eigenvalues: np.ndarray
@@ -129,10 +142,7 @@ class Empirical(Spectrum):
     def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
         return {_t: self.eigenvalues}
 
-    def linear_part(
-        self, z: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
-    ) -> LinearPart:
-        gamma = square_if_close(alpha * d_over_n, arithmetic)
+    def nonzero(self, z: Array, gamma: Array, arithmetic: Arithmetic) -> tuple[Resolvent, Any, Any]:
         if np.any(gamma > self.largest_gamma * (1 + _RANK_TOLERANCE)):
             raise InputError(
                 f"this spectrum has too few zeros for gamma = {float(np.max(gamma)):g}: "
@@ -142,19 +152,4 @@ class Empirical(Spectrum):
         weights = np.full(len(values), arithmetic.number(1) / len(values))
         rest = spectral_sum(values, weights, weights, z, 1, arithmetic)
         mass = arithmetic.number(sp.Rational(len(values), len(self.eigenvalues)))
-        return _with_zeros(rest, mass, 1 - mass, z, gamma, d_over_n, arithmetic)
-
-
-def _with_zeros(
-    rest: Resolvent,
-    mass: Array,
-    zeros: Array,
-    z: Array,
-    gamma: Array,
-    d_over_n: Array,
-    arithmetic: Arithmetic,
-) -> LinearPart:
-    """The linear part, from the eigenvalues that are not zero. Their mass is 1 - `zeros`."""
-    rank = np.minimum(square_if_close(gamma * mass, arithmetic), 1)  # of F, over p
-    whole = rest.with_df_times(d_over_n * mass).with_h_times(mass, zeros)
-    return LinearPart(whole, z, 1 - rank + rank * rest.unseen)
+        return rest, mass, 1 - mass

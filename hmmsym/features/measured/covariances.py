@@ -11,8 +11,9 @@ import sympy as sp
 
 from hmmsym.arguments import positive, whole
 from hmmsym.definitions.losses import Loss
+from hmmsym.display.steps import equal
 from hmmsym.errors import InputError
-from hmmsym.features.base import Features, StepParts, equal, require_variance
+from hmmsym.features.base import Features, StepParts, require_variance
 from hmmsym.features.measured import reading
 from hmmsym.features.measured.moments import Moments, blocks, measure
 from hmmsym.features.measured.reading import FeatureMap, real_array

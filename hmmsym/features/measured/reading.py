@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, must_be
 
 FeatureMap = Callable[[np.ndarray], np.ndarray]
 
@@ -58,7 +58,7 @@ def column(name: str, values: Any, X: Any) -> np.ndarray:
 def read_labels(values: np.ndarray, labels: str | None) -> tuple[np.ndarray, tuple | None]:
     """The labels as numbers and, if they are binary, the classes that became -1 and +1."""
     if labels is not None and not (isinstance(labels, str) and labels in ("binary", "real")):
-        raise InputError(f"labels must be 'binary', 'real' or None, not {labels!r:.40}")
+        raise must_be("labels", "'binary', 'real' or None", labels)
     entries = values.tolist()
     text = all(isinstance(entry, str | bytes) for entry in entries)
     if not text and any(isinstance(entry, str | bytes) for entry in entries):
