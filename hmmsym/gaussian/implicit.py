@@ -123,7 +123,8 @@ def _root(root: Root, prec: int) -> sp.Float:
         gap = max(abs(found), _SMALL_ROOT) * mpmath.mpf(2) ** -prec
         if not function(found - gap) <= 0 <= function(found + gap):
             raise _unconfirmed()
-    return sp.Float(found, precision=prec)
+    is_zero = abs(found) < gap and root.expr.subs(root.variable, 0) == 0
+    return sp.Float(0 if is_zero else found, precision=prec)
 
 
 def _roughly(integral: NestedIntegral) -> sp.Float:
