@@ -17,6 +17,7 @@ from hmmsym.analysis.pieces import pieces
 from hmmsym.definitions.teachers import Teacher
 from hmmsym.gaussian.expectation import expectation
 from hmmsym.gaussian.implicit import NestedIntegral
+from hmmsym.gaussian.integral import pieces_to_integrate
 from hmmsym.gaussian.truncated import Argument, moment, ridge_moment, skew_moment
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.names import Names
@@ -236,7 +237,7 @@ class Averages:
         left = Q - self.covariance**2 / self.variance
         spread = self._deviation(left + (self.noise if integrand.residual else 0))
         total = sp.S.Zero
-        for piece in pieces(self.rule, x):
+        for piece in pieces_to_integrate(self.rule, x, names.expand(self.variance)):
             value = piece.expr.subs(x, deviation * zeta)
             if self.binary:
                 inner = sp.S.Zero
@@ -285,7 +286,8 @@ class Averages:
     def _likelihood(self, label: sp.Expr, derivative: bool, tag: str) -> sp.Expr:
         centre = self.names.symbol("omega_0", fields[omega0])
         spread = self.names.symbol("s", sp.sqrt(fields[V0].subs(rho, self.variance)), positive=True)
-        value = label_chance(self.rule, label, centre, spread, derivative=derivative)
+        widest = self.names.expand(self.variance)
+        value = label_chance(self.rule, label, centre, spread, widest, derivative=derivative)
         return self.names.symbol(("Zprime" if derivative else "Z") + tag, value)
 
     def _primitive(

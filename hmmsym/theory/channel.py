@@ -15,6 +15,7 @@ from hmmsym.definitions.teachers import Teacher
 from hmmsym.display import typeset
 from hmmsym.errors import InputError
 from hmmsym.gaussian.implicit import Root
+from hmmsym.gaussian.integral import pieces_to_integrate
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.names import Names
@@ -219,7 +220,7 @@ class Channel:
     @cached_property
     def _error(self) -> tuple[sp.Expr, Names]:
         names, binary = self._hats[1].copy(), self.teacher.binary
-        parts = pieces.pieces(self.readout, x)
+        parts = pieces_to_integrate(self.readout, x)
 
         def at(label: sp.Expr) -> list[Part]:
             return [

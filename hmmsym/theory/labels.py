@@ -12,6 +12,7 @@ import sympy as sp
 from hmmsym.analysis.pieces import Piece, pieces
 from hmmsym.definitions.teachers import Teacher
 from hmmsym.gaussian.implicit import NestedIntegral
+from hmmsym.gaussian.integral import pieces_to_integrate
 from hmmsym.gaussian.truncated import Argument
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.special import Phi, phi
@@ -94,9 +95,18 @@ def _mass(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
 
 
 def label_chance(
-    mean: sp.Expr, label: sp.Expr, centre: sp.Expr, spread: sp.Expr, *, derivative: bool = False
+    mean: sp.Expr,
+    label: sp.Expr,
+    centre: sp.Expr,
+    spread: sp.Expr,
+    widest: sp.Expr = sp.S.One,
+    *,
+    derivative: bool = False,
 ) -> sp.Expr:
-    """The probability of a binary label for a field N(centre, spread^2), or its slope in centre."""
+    """The probability of a binary label for a field N(centre, spread^2), or its slope in centre.
+
+    `widest` is the largest variance that the field may have.
+    """
     if (found := jumps(mean)) is not None:
         total = sp.S.Zero if derivative else found.floor(label)
         for size, threshold, blur in found.steps:
@@ -111,7 +121,7 @@ def label_chance(
                 weight * piece.expr.subs(x, centre + spread * zeta),
                 (zeta, *_ends(piece, centre, spread)),
             )
-            for piece in pieces(mean, x)
+            for piece in pieces_to_integrate(mean, x, widest)
             if piece.expr != 0
         )
     )
@@ -125,7 +135,8 @@ def likelihood(teacher: Teacher, noise: sp.Expr) -> sp.Expr:
     added = noises(noise, binary=teacher.binary)
     if teacher.binary:
         return label_chance(teacher.expr, y, omega0, sp.sqrt(V0 + added.field))
-    return sp.Add(*(_density(piece, added.label) for piece in pieces(teacher.expr, x)))
+    parts = (pieces if added.label == 0 else pieces_to_integrate)(teacher.expr, x)
+    return sp.Add(*(_density(piece, added.label) for piece in parts))
 
 
 def _density(piece: Piece, noise: sp.Expr) -> sp.Expr:
