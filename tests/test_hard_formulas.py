@@ -162,6 +162,7 @@ WIDE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spelling, plain",
     [
@@ -286,6 +287,7 @@ def test_a_narrow_bend_of_the_loss_far_from_zero_is_nearly_its_kink():
     assert smooth == pytest.approx(sharp, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_class_too_rare_to_resolve_is_named():
     with pytest.raises(hs.ConvergenceError, match="one class has a share of 7.6e-24"):
         hs.Model("relu", loss="logistic", teacher="sign(x-10)").solve(**P)

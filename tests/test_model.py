@@ -141,6 +141,7 @@ def test_every_public_name_exists():
     assert all(getattr(hs, name) is not None for name in hs.__all__)
 
 
+@pytest.mark.slow
 def test_the_python_in_the_readme_runs(tmp_path):
     readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
     code = "\n".join(re.findall(r"```python\n(.*?)```", readme, re.DOTALL))

@@ -51,6 +51,7 @@ def test_one_source_gives_the_page_and_both_notebooks():
         assert ("a = 2 * a" in text) == ("It is 0.67." in text) == present
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code, message",
     [("assert 1 > 2", "AssertionError"), ("import warnings; warnings.warn('odd')", "odd")],

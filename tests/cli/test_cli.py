@@ -189,6 +189,7 @@ def test_ctrl_c_is_quiet(run, monkeypatch):
     assert run(f"{CURVE} --lam 1") == (130, "", "")
 
 
+@pytest.mark.slow
 def test_closed_pipe_is_quiet():
     command = [sys.executable, "-m", "hmmsym", *shlex.split(f"{CURVE} --lam 1:2:500 --quiet")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -255,6 +256,7 @@ def test_a_parameter_reaches_an_inner_layer(rows):
     assert rows(f"{line} 'leaky_relu(c):2' --param c=0") == rows(f"{line} relu:2")
 
 
+@pytest.mark.slow
 def test_the_kernel_limit_can_be_simulated(rows):
     (row,) = rows(f"solve {RIDGE} --n-over-d 2 --p-over-n inf --lam 0.1 --simulate --d 60 --quiet")
     gap = float(row["fit_test_error"]) - float(row["test_error"])

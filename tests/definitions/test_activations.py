@@ -116,6 +116,7 @@ def test_every_catalogue_entry_is_tested():
     assert set(ACTIVATIONS) <= set(TABLE) | set(DEFINITIONS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TABLE)
 def test_the_table_holds_to_thirty_digits(name):
     *expected, closed = TABLE[name]
@@ -130,6 +131,7 @@ def test_the_table_holds_to_thirty_digits(name):
     assert_close([k.k_star**2, k.second_moment - k.k0**2 - k.k1**2], [expected[2]] * 2, 1e-30)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", DEFINITIONS)
 def test_other_activations_against_quadrature(text):
     f = DEFINITIONS[text]
@@ -148,6 +150,7 @@ def test_forms_worked_by_hand():
     assert (selu.k0, selu.second_moment, selu.closed_form) == (0, 1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", ["erf(a*x)", "leaky_relu(slope=a)", "max(x, a*x)", "elu(a)", "tanh(a*x)", "|x|^a"]
 )
@@ -214,6 +217,7 @@ def test_degenerate_activations_are_exact(text, expected):
     assert three(kappas(text)) == expected
 
 
+@pytest.mark.slow
 def test_zeros_are_exact_without_a_closed_form_and_small_numbers_are_not_zeros():
     assert kappas("(e^(2x) - 1)/(e^(2x) + 1)").k0 == kappas("sigmoid(x) - 1/2").k0 == 0
     assert kappas("log(cosh(x))").k1 == 0
@@ -222,6 +226,7 @@ def test_zeros_are_exact_without_a_closed_form_and_small_numbers_are_not_zeros()
     assert 0 < kappas("relu(x - 40)").k0.evalf() < sp.Float("1e-300")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["relu", "elu", "softplus", "cosh(x/2)/(1 + cosh(x/2))"])
 def test_centring_removes_only_the_mean(text):
     before = activation(text)
@@ -232,6 +237,7 @@ def test_centring_removes_only_the_mean(text):
     assert shift == pytest.approx(float(before.kappas.k0), rel=1e-14)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text, f", [("gelu", lambda t: t * mpmath.ncdf(t)), ("tanh", mpmath.tanh)], ids=["gelu", "tanh"]
 )
@@ -247,6 +253,7 @@ def test_an_input_of_another_variance(text, f):
     assert_close([*three(k), k.hermite(3)], expected, 1e-20)
 
 
+@pytest.mark.slow
 def test_variances_can_be_chained_through_many_layers():
     exact, rounded = 1, 1.0
     for _ in range(8):
@@ -255,6 +262,7 @@ def test_variances_can_be_chained_through_many_layers():
     assert float(exact) == pytest.approx(rounded, rel=1e-14)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text, reason",
     [

@@ -27,6 +27,7 @@ def test_parameters_reach_the_formula():
     assert loss("epsilon_insensitive(2)", binary=False).expr.subs({y: 0, x: 5}) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "formula, binary",
     [

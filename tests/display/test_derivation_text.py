@@ -24,6 +24,7 @@ def test_a_sentence_in_each_medium():
     assert prose.markdown(text) == r"As $\lambda \to 0^+$, 5% of $\hat{V}^2$ is 2\*df."
 
 
+@pytest.mark.slow
 def test_no_sentence_has_bare_mathematics():
     models = [
         hs.Model("relu", loss="hinge", teacher="sign(x - 0.7)", noise=0.1),

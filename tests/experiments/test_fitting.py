@@ -53,6 +53,7 @@ TYPED_MARGIN = ["max(0, 1 - y*x)^3", "max(0, 1 - y*x) + exp(-y*x)", "max(0, 1 - 
 TYPED = ["(y - x)^4", "log(cosh(y - x))", "abs(y - x)^(3/2)", "huber(delta=0.01)"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", [*LOSSES, *TYPED_MARGIN, *TYPED])
 def test_no_step_lowers_the_objective(spec):
     binary = spec in MARGIN + TYPED_MARGIN

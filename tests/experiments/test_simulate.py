@@ -17,6 +17,7 @@ from tests.fits import FIELDS, agree
 POINT = {"alpha": 2, "gamma": 0.5, "lam": 0.1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("projection", ["gaussian", "orthogonal"])
 @pytest.mark.parametrize(
     "loss, teacher", [("square", "linear"), ("square", "sign"), ("logistic", "sign")]
@@ -27,6 +28,7 @@ def test_fits_approach_the_theory(loss, teacher, projection):
         agree(model, d=d, seeds=16, **POINT)
 
 
+@pytest.mark.slow
 def test_the_finite_size_bias_shrinks():
     model, point = hs.Model("erf", projection="hadamard"), POINT | {"gamma": 0.25}
     theory = model.solve(**point).test_error
@@ -57,6 +59,7 @@ CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation, loss, teacher, options", CASES)
 def test_each_loss_and_teacher(activation, loss, teacher, options):
     agree(hs.Model(activation, loss=loss, teacher=teacher, **options), d=100, **POINT)
@@ -67,6 +70,7 @@ def test_no_catalogue_entry_is_left_out():
     assert set(TEACHERS) <= {case[2] for case in CASES}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p_over_n", [0.5, math.inf])
 def test_centring_leaves_no_intercept(p_over_n):
     """Subtracting kappa_0 alone leaves means that lower the error by a quarter, at any d."""
@@ -79,6 +83,7 @@ def test_the_gaussian_equivalent():
     agree(model, d=100, equivalent=True, **POINT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loss, teacher, alpha",
     [
@@ -97,12 +102,14 @@ def test_no_penalty(loss, teacher, alpha):
     agree(model, d=80, alpha=alpha, gamma=0.5, lam=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("teacher", ["sign", "sign(x - 0.7)"])
 def test_the_intercept_diverges_only_for_unbalanced_classes(teacher):
     model = hs.Model("erf", loss="logistic", teacher=teacher, intercept=True)
     agree(model, d=60, alpha=1, gamma=0.5, lam=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("projection", PROJECTIONS)
 @pytest.mark.parametrize("d, gamma", [(64, 0.25), (256, 2)])
 def test_each_projection(projection, d, gamma):

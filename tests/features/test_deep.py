@@ -19,6 +19,7 @@ TWO = hs.Deep(["tanh", "tanh"], hidden=[2.0])
 POINT = {"alpha": 2, "p_over_d": 1.5, "lam": 0.05}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::hmmsym.UndeterminedInterceptWarning")
 @pytest.mark.parametrize("activation", ["tanh", "relu", "identity", "abs"])
 @pytest.mark.parametrize("loss, teacher", [("square", "linear"), ("logistic", "logit")])
@@ -30,6 +31,7 @@ def test_one_layer_is_the_main_theorem(activation, loss, teacher):
         assert getattr(deep, name) == pytest.approx(getattr(plain, name), rel=1e-10, abs=1e-13)
 
 
+@pytest.mark.slow
 def test_two_layers_match_an_independent_solver():
     solution = hs.Model(features=TWO, noise=0.1).solve(**POINT)
     assert solution.test_error == pytest.approx(0.430149, abs=5e-7)
@@ -103,6 +105,7 @@ def test_the_equations_shown_are_those_solved():
     assert (float(root["df"]), float(root["h"])) == pytest.approx((+found.df, +found.h), rel=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss, teacher", [("square", "linear"), ("logistic", "sign")])
 @pytest.mark.parametrize(
     "activations, hidden",
@@ -117,6 +120,7 @@ def test_real_fits(activations, hidden, loss, teacher):
     agree(hs.Model(features=features, loss=loss, teacher=teacher, noise=0.1), d=120, **POINT)
 
 
+@pytest.mark.slow
 def test_limits_against_real_fits():
     features = hs.Deep(["erf", "relu"], hidden=[2])
     model = hs.Model(features=features, loss="hinge", teacher="sign", intercept=False)

@@ -10,6 +10,7 @@ import hmmsym as hs
 from hmmsym.symbolic import symbols as s
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("projection", ["gaussian", "orthogonal"])
 @pytest.mark.parametrize("activation", ["relu", "identity", "abs"])
 def test_the_resolvent_equals_the_displayed_formulas(activation, projection):

@@ -96,3 +96,10 @@ def test_a_long_spectrum_is_summed_in_blocks():
     finally:
         tracemalloc.stop()
     assert peak < 50e6
+
+
+def test_masked_samples_are_refused():
+    X = np.random.default_rng(0).standard_normal((60, 3))
+    for arguments in ((np.ma.masked_greater(X, 2), X[:, 0]), (X, np.ma.masked_less(X[:, 0], 0))):
+        with pytest.raises(hs.InputError, match="masked entries"):
+            hs.Measured.from_samples(*arguments)

@@ -22,6 +22,7 @@ def mse(X, y, intercept=None, **options):
     return model.solve(**POINT).test_mse
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", ["erf", "identity"])
 def test_the_equivalent_covariances_give_the_main_theorem(activation):
     model = hs.Model(activation, loss="logistic", teacher="logit", rho=2, projection=F)
@@ -92,6 +93,7 @@ def test_the_digits():
     assert np.all(fits.test_error < fits.test_mse)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intercept", [None, True, False])
 def test_uncentred_constant_and_duplicate_columns(intercept):
     data = draw_data(hs.Model("relu", teacher="x + 1", noise=0.3), n=10_000, p=60, d=60)

@@ -68,6 +68,7 @@ def test_the_mean_of_a_unit_at_its_own_scale(sigma, mean):
     assert kernel_sums(sigma).means(scales) == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "activation, uneven",
     [

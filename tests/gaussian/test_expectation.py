@@ -82,6 +82,7 @@ def test_closed_forms_at_zero_mean(text):
     assert_is_mean(value, ZERO_MEAN[text], 0, R(7, 5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", OPEN)
 def test_what_has_no_rule_is_an_integral_that_evaluates(text):
     value = expectation(parse(text), x, R(1, 3), 2)

@@ -140,6 +140,7 @@ def _grown(parts):
     )
 
 
+@pytest.mark.slow
 @seeded
 @given(
     st.text(max_size=30)
@@ -156,6 +157,7 @@ def test_any_text_gives_an_exact_expression_or_an_input_error(text):
         assert {s.name for s in expr.free_symbols} <= {"x", "y", "a"}
 
 
+@pytest.mark.slow
 @seeded
 @given(
     st.recursive(

@@ -69,6 +69,7 @@ def test_ends_of_the_range():
     assert kernel[0] == pytest.approx(kernel[1], rel=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("teacher", BINARY)
 def test_is_a_floor_under_the_losses(teacher):
     point = {"alpha": np.array([0.5, 8]), "gamma": 0.5}
@@ -79,6 +80,7 @@ def test_is_a_floor_under_the_losses(teacher):
         assert np.all(floor < errors.min(axis=0)) and np.all(errors.min(axis=0) < floor + 0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("teacher", BINARY)
 def test_against_message_passing_on_real_data(teacher):
     # With no feature map, message passing given the teacher's law computes the posterior mean.

@@ -46,6 +46,7 @@ def test_the_published_kernels_are_derived(name):
     assert k(points) == pytest.approx(expected, abs=1e-15, rel=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", OTHERS)
 def test_other_kernels_against_quadrature(text):
     f, breaks, closed = OTHERS[text]
@@ -70,6 +71,7 @@ def test_the_series_starts_with_the_kappas_and_is_the_taylor_series():
     assert kernel("relu").series(6) == PUBLISHED["relu"].series(r, 0, 7).removeO().expand()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tanh", "elu"])
 def test_the_terms_of_the_displayed_series_are_the_squared_coefficients(name):
     series = kernel(name).expr

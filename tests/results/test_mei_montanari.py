@@ -95,6 +95,7 @@ def test_the_difference_is_exactly_zero():
     assert r"\chi" in steps.latex() and "χ" in str(steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name, row", [("E0", 1), ("E1", 1), ("E2", 1), ("CONDITION", 0)])
 def test_the_proof_notices_a_slip(monkeypatch, name, row):
     monkeypatch.setattr(theirs, name, getattr(theirs, name) + theirs.chi**2)

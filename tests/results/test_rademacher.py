@@ -62,6 +62,7 @@ def test_one_step_minimum_against_a_plain_minimiser(alpha, start):
     assert hs.rademacher(alpha) == pytest.approx(found.fun, abs=1e-10)
 
 
+@pytest.mark.slow
 def test_the_three_curves_are_ordered():
     alpha = 2 + np.geomspace(1e-6, 9e7, 50)
     one_step, symmetric, counting = (
@@ -108,6 +109,7 @@ def test_enumeration_against_linear_programming(d):
     assert _most_by_enumeration(points) == signs.count(1)
 
 
+@pytest.mark.slow
 def test_monte_carlo_says_when_it_is_a_lower_bound():
     exact, searched = (estimate_rademacher(16, d=4, seeds=10, exact=e) for e in (None, False))
     assert exact.exact and "lower bound" not in str(exact)
@@ -124,6 +126,7 @@ def test_exact_error_of_a_fit_against_a_test_set():
     assert default_logistic._test_error(weights, 1.5) == pytest.approx(counted, abs=3e-3)
 
 
+@pytest.mark.slow
 def test_default_scikit_learn_lies_on_the_theorem_far_below_the_bound():
     ratios = [1, 4, 20]
     theory, fits = worst_case(ratios), default_logistic.default_logistic(ratios, seeds=20)
@@ -141,6 +144,7 @@ def test_the_figure_draws_the_data():
     assert len(ax.get_legend().get_texts()) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loss, teacher, shift, fitter",
     [

@@ -67,6 +67,7 @@ def test_probit_against_a_wedge(noise):
     assert found == pytest.approx(expected, rel=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate, centre", [(3, 0.7), (1000, 0), (1000, 0.7), (10**5, -1.3)])
 def test_sharp_teachers_against_mpmath(rate, centre):
     # In v = rate (s - centre) every scale is of order one.

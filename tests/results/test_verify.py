@@ -28,6 +28,7 @@ def test_every_check_passes():
     assert report._repr_html_().count("<tr>") == len(report.checks) + 1
 
 
+@pytest.mark.slow
 def test_a_slip_in_their_polynomial_fails(monkeypatch):
     monkeypatch.setattr(mei_montanari, "E2", mei_montanari.E2 + mei_montanari.chi**2 / 10**30)
     assert failures(monkeypatch, "ridge") == {

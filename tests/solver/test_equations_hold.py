@@ -127,6 +127,7 @@ def df_and_h(u):
     return np.array([GAMMA * k + (1 - GAMMA * k) * STAR / (STAR + u), k])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: ",".join(map(str, case[0].values())))
 def test_typed_models(case):
     arguments, loss, teacher, readout = case

@@ -19,6 +19,7 @@ def fields(solution, names=FIELDS):
     return {name: getattr(solution, name) for name in names}
 
 
+@pytest.mark.slow
 @QUIET
 @pytest.mark.parametrize(("loss", "teacher"), list(sweeps.pairs()))
 def test_no_limit_gives_nan(loss, teacher):
@@ -29,6 +30,7 @@ def test_no_limit_gives_nan(loss, teacher):
     assert "regular" not in s.regime
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "teacher", "alpha", "regime"),
     [
@@ -61,12 +63,14 @@ def test_the_logistic_limit_has_a_direction_but_no_size():
     assert (s.cosine, s.test_error) == pytest.approx((hinge.cosine, hinge.test_error), rel=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["2^(-y*x)", "-log(Phi(y*x))", "(3 + y)*exp(-1.31159*y*x)"])
 def test_every_fast_tail_leads_to_the_same_margin(loss):
     s = hs.Model("sign", loss=loss, teacher="sign").solve(alpha=1, gamma="1/3", lam=0)
     assert s.test_error == pytest.approx(0.27548678, abs=5e-9)
 
 
+@pytest.mark.slow
 def test_a_loss_with_a_power_tail_is_not_passed_off_as_max_margin():
     model = hs.Model("erf", loss="sqrt(1 + x^2) - y*x", teacher="sign")
     assert model.solve(alpha=20, gamma=0.5, lam=0).regime == "unpenalised"
@@ -90,6 +94,7 @@ def test_the_threshold_with_nothing_left_unexplained(projection, error):
     assert near == pytest.approx(error, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_either_side_of_the_separability_threshold():
     model = hs.Model("erf", loss="logistic", teacher="sign")
     alpha = model.separability(gamma=0.5) * np.array([1 - 2e-4, 1, 1 + 2e-4])
@@ -100,6 +105,7 @@ def test_either_side_of_the_separability_threshold():
     assert (cover.test_error, cover.Q) == (0.5, INF)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gamma", [0.1, 0.5])
 @pytest.mark.parametrize(("activation", "teacher"), [("erf", "sign"), ("relu", "sign(x - 0.7)")])
 def test_rounding_does_not_matter_on_the_separability_threshold(activation, teacher, gamma):
@@ -172,6 +178,7 @@ def test_degenerate_activations_and_teachers():
         hs.Model("relu", loss="logistic", teacher="1")
 
 
+@pytest.mark.slow
 def test_the_best_penalty_of_plain_ridge_is_the_noise_over_the_signal():
     model = hs.Model("identity", projection="orthogonal", noise=0.3, rho=2)
     assert model.solve(alpha=[0.1, 1, 30], gamma=1, lam="optimal").lam == pytest.approx(0.15, 2e-6)
@@ -191,6 +198,7 @@ def test_the_best_penalty_against_a_plain_minimiser():
     assert best.test_error == pytest.approx(plain.fun, rel=1e-11)
 
 
+@pytest.mark.slow
 def test_the_best_penalty_at_either_end():
     point = {"alpha": [0.5, 2], "gamma": 1, "lam": "optimal"}
     assert list(hs.Model("identity", projection="orthogonal").solve(**point).lam) == [0, 0]

@@ -25,6 +25,7 @@ def catalogue_model(loss):
     return hs.Model("erf", loss=loss, noise=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 def test_every_loss(loss):
     assert_unbeaten(catalogue_model(loss), alpha=[0.2, 0.684, 3], gamma=0.25)

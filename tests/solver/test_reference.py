@@ -40,6 +40,7 @@ def test_fixed_points(row):
     assert solution.residual < 1e-8
 
 
+@pytest.mark.slow
 @table("high_precision.csv")
 def test_thirty_three_digits(row):
     solution = solve(row, digits=34)
@@ -95,6 +96,7 @@ def test_best_penalty():
     assert best.test_error == pytest.approx(0.44911641, abs=5e-9)
 
 
+@pytest.mark.slow
 def test_the_benchmark_baseline_solves_the_same_problem():
     solution = hs.Model(**LOGISTIC, projection="orthogonal").solve(alpha=0.5, gamma=0.2, lam=3)
     assert solution.test_error == pytest.approx(baseline.solve(0.5, 0.2, 3), abs=1e-7)

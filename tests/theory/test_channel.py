@@ -178,6 +178,7 @@ def test_no_catalogue_entry_is_left_out():
     assert set(TEACHERS) <= {case[1] for case in CASES}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss_name, teacher_name, noise, intercept, closed", CASES)
 def test_channel_matches_quadrature(loss_name, teacher_name, noise, intercept, closed):
     derived = channel(loss_name, teacher_name, noise, intercept)
@@ -218,6 +219,7 @@ def test_error_of_a_chosen_readout(teacher_name, prediction):
     assert value(derived.test_error, POINT) == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", [("hinge", "sign(x - 0.7)"), ("logistic", "sign(x - 0.7)")])
 def test_hats_are_slopes_of_the_mean_envelope(case):
     derived, step = channel(*case, 0.25, True), 1e-3
@@ -273,6 +275,7 @@ def test_an_implicit_channel_evaluates_to_many_digits():
         assert abs(found - expected) < 1e-24
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PLAIN_LOSSES)
 def test_proximal_matches_a_plain_minimiser_in_every_branch(name):
     binary = {case[1] in BINARY for case in CASES if case[0] == name} == {True}
@@ -293,6 +296,7 @@ def test_which_proximals_close():
     assert channel("exponential", "sign").prox == omega + y * WrightOmega(sp.log(V) - y * omega)
 
 
+@pytest.mark.slow
 def test_kinks_whose_order_depends_on_the_label_give_only_confirmed_digits():
     name = "abs(y - x) + abs(x)/2"
     expected = quadrature(name, "linear", 0.25, POINT | {b: 0})

@@ -98,6 +98,7 @@ def test_iterating_the_shown_equations_gives_the_reference_error():
     assert float(channel.test_error.subs(state)) == pytest.approx(0.45043, abs=5e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sigma, ell, rule",
     [
@@ -143,6 +144,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_a_derivation_fits_a_terminal(model):
     steps = derivation(*parts(*model))
