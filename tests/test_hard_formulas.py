@@ -343,3 +343,8 @@ def test_a_fast_wave_is_integrated_or_refused():
     assert faster.train_error == pytest.approx(slower.train_error, rel=1e-9)
     with pytest.raises(hs.ConvergenceError, match="varies too quickly"):
         hs.Model("erf", teacher="sin(3000x)").solve(**P)
+
+
+def test_a_narrow_bump_inside_tanh_compiles():
+    bumpy, plain = (hs.Model("erf", readout=f"tanh(x + {h}*exp(-1e6*(x - 1)^2))") for h in (1, 0))
+    assert 0 < abs(bumpy.solve(**P).test_error - plain.solve(**P).test_error) < 1e-3

@@ -98,6 +98,11 @@ class _Printer(PythonCodePrinter):
         return f"{base}**({self._print(expr.exp)})"
 
 
+def _shared_parts(expr: Any) -> Any:
+    """Name common subexpressions as real, or SymPy may never settle whether tanh of one is."""
+    return sp.cse(expr, sp.numbered_symbols("_part", real=True), list=False)
+
+
 class Arithmetic:
     """Evaluates SymPy expressions elementwise. `MP` works at mpmath's current precision."""
 
@@ -136,7 +141,7 @@ class Arithmetic:
     def compile(self, args: Sequence[sp.Symbol], expr: Any) -> Callable[..., Any]:
         """Lambdify an expression or a list of them. Constants come back as scalars."""
         printer = _Printer(self.exact)
-        return sp.lambdify(args, expr, [self._names], printer, cse=True, docstring_limit=0)
+        return sp.lambdify(args, expr, [self._names], printer, cse=_shared_parts, docstring_limit=0)
 
     @exclusive
     def function(self, args: Sequence[sp.Symbol], expr: sp.Expr) -> Callable[..., Array]:

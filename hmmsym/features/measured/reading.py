@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hmmsym.arguments import as_array
 from hmmsym.errors import InputError, must_be
 
 FeatureMap = Callable[[np.ndarray], np.ndarray]
@@ -14,10 +15,10 @@ def real_array(name: str, values: Any, *dimensions: int) -> np.ndarray:
     """A read-only copy of an array or a data frame, as finite floats."""
     if hasattr(values, "toarray"):
         values = values.toarray()
+    given = as_array(name, values)
     try:
-        given = np.asarray(values)
         text = given.dtype == object and any(isinstance(e, str | bytes) for e in given.flat)
-        if text or given.dtype.kind not in "biufO":
+        if text or given[()] is None or given.dtype.kind not in "biufO":
             raise TypeError
         array = np.array(given, dtype=float)
     except (TypeError, ValueError):
@@ -39,10 +40,7 @@ def real_array(name: str, values: Any, *dimensions: int) -> np.ndarray:
 
 def column(name: str, values: Any, X: Any) -> np.ndarray:
     """One value for each row of `X`."""
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise InputError(f"{name} must hold one value for each row of X") from None
+    array = as_array(name, values)
     rows = np.shape(X)[0]
     if array.shape not in ((rows,), (rows, 1)):
         raise InputError(
