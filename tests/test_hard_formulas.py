@@ -302,7 +302,7 @@ def test_numpy_set_to_raise_changes_nothing():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 996, 1203])
 def test_seeded_formulas_agree_with_routes_that_take_no_shortcut(seed):
     description, results = random_formulas.draw(seed)
     assert random_formulas.agree(*results()), description

@@ -277,7 +277,8 @@ class _Quadrature:
         inner = {mpmath.mpf(edge) for edge in self.edges() if lo + 1e-13 < edge < hi - 1e-13}
         spans = list(pairwise([lo, *sorted(inner), hi]))
         # A rough total, so that a panel far out in a tail is not asked for digits of its own.
-        floor = sum(abs(self.value(a + (b - a) * mpmath.euler)) * (b - a) for a, b in spans) / 100
+        samples = [(a + (b - a) * share, b - a) for a, b in spans for share in (0.13, 0.53, 0.89)]
+        floor = sum(abs(self.value(point)) * width for point, width in samples) / 100
         total = mass = mpmath.mp.zero
         method = self.smooth_panel if self.orders and not self.singular else self.panel
         for span in spans:

@@ -69,12 +69,11 @@ def start(system: Residuals, at: Points) -> State:
     stiffness = np.full(len(at.lam), 0.1)
     seen = system.features.resolvent(at.lam / stiffness, at.alpha, at.d_over_n)
     V = np.clip(seen.df / stiffness, 1e-300, 1e3)
-    sigma = np.minimum(2, V + seen.h) / 2
+    sigma = np.minimum(2, V + seen.h) / 2 * system.channel.field_size
     m, b = sigma * (seen.h > 0) * system.m_is_free, 0 * V
-    if not system.channel.task.binary:  # real labels set the scale and the centre of the field
+    if not system.channel.task.binary:  # real labels set the direction and the centre of the field
         mean, slope, _ = map(FLOAT.number, system.channel.label_moments)
-        scale = (system.channel.label_variance**0.5 or 1) / 2
-        m, sigma, b = m * np.copysign(scale, slope), sigma * scale, b + mean * system.b_is_free
+        m, b = np.copysign(m, slope), b + mean * system.b_is_free
     return system.anchored(State(V, m, sigma, b, 0 * V, 0 * V), FLOAT)
 
 

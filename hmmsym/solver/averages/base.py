@@ -84,6 +84,11 @@ class ChannelAverages(ABC):
     def errors(self, state: State, rule: Rule) -> dict[str, Array]:
         """The test error, the training error and the mean loss."""
 
+    @property
+    @abstractmethod
+    def field_size(self) -> float:
+        """The size of the student's field that a first guess should have."""
+
     @abstractmethod
     def anchors(self) -> tuple[list[sp.Expr], list[sp.Expr]]:
         """The values that m0 and b0 may take, besides zero."""

@@ -1,5 +1,6 @@
 """The channel for labels +-1: one integral over the student's field for each label."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.analysis.pieces import Piece
+from hmmsym.analysis.scales import bends, extent
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.solver.averages.arcs import LOSS, Rows, integrator
@@ -16,7 +18,7 @@ from hmmsym.solver.averages.likelihood import LabelWeight, Likelihood
 from hmmsym.solver.state import State
 from hmmsym.symbolic import symbols as s
 from hmmsym.theory import scaled, theorem
-from hmmsym.theory.graph import Graph
+from hmmsym.theory.graph import Graph, t
 from hmmsym.theory.labels import chance
 from hmmsym.threads import cached_property
 
@@ -53,6 +55,14 @@ class BinaryAverages(ChannelAverages):
     def likelihoods(self) -> list[Likelihood]:
         deviation = float(sp.sqrt(self.task.rho + self.task.noises.field))
         return [Likelihood(self.task.teacher, label, deviation) for label in LABELS]
+
+    @cached_property
+    def field_size(self) -> float:
+        """How far from zero the loss bends, to the nearest power of ten."""
+        arcs = [arc for graph in self.graphs for arc in graph.arcs]
+        reaches = [abs(float(arc.anchor)) for arc in arcs]
+        reaches += [extent(arc.value, t) for arc in arcs if bends(arc.value, t)]
+        return 10.0 ** round(math.log10(max(reaches) or 1))
 
     def anchors(self) -> tuple[list[sp.Expr], list[sp.Expr]]:
         return [], [kink for graph in self.graphs for kink in graph.kinks]

@@ -114,6 +114,10 @@ class RealAverages(ChannelAverages):
         self.needs_check = not self.plain_readout
         self.batch = (500, 20, 1)[self.nesting - 1]
 
+    @property
+    def field_size(self) -> float:
+        return (self.label_variance**0.5 or 1) / 2
+
     def anchors(self) -> tuple[list[sp.Expr], list[sp.Expr]]:
         lines = [s for s in self.stretches if s.affine and self.graph.shift == y]
         kinks = [arc.anchor for arc in self.graph.arcs]
