@@ -173,6 +173,7 @@ class Model(KeepsDigits):
             rho=self.rho,
             noise=self.noise,
             intercept=self.has_intercept,
+            penalised=self._problem.penalised_intercept,
             taken=frozenset(self.features.free_symbols),
         )
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hmmsym.analysis.properties import is_odd, is_zero
 from hmmsym.arguments import require_values
 from hmmsym.definitions import activations, losses, naming, teachers
 from hmmsym.definitions.losses import Loss
@@ -17,7 +18,7 @@ from hmmsym.features.layer.projections import Projection
 from hmmsym.features.layer.random_layer import RandomLayer
 from hmmsym.parsing.parser import Params, exact
 from hmmsym.symbolic import symbols as s
-from hmmsym.threads import exclusive
+from hmmsym.threads import cached_property, exclusive
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,20 @@ class Problem:
     noise: sp.Expr
     intercept: bool | None  #: as asked for: None takes the features as they are
     has_intercept: bool  #: whether the student's field has a free mean b
+
+    @property
+    def feels_unit_means(self) -> bool:
+        """Whether the units keep their own small means, and no free intercept outdoes them."""
+        return self.intercept is None and not self.has_intercept
+
+    @cached_property
+    def penalised_intercept(self) -> bool:
+        """Whether those means move b, as the theorem's `intercept_term` describes."""
+        return (
+            self.feels_unit_means
+            and self.features.has_mean_term
+            and not is_symmetric(self.loss.expr, self.teacher.expr, binary=self.teacher.binary)
+        )
 
     def require_values(self) -> None:
         """Refuse to compute while a parameter is still a symbol."""
@@ -51,6 +66,12 @@ class Problem:
         if self.has_intercept:
             parts.append("with an intercept")
         return ", ".join(parts)
+
+
+def is_symmetric(loss: sp.Expr, teacher: sp.Expr, *, binary: bool) -> bool:
+    """Whether changing the sign of both fields is proved to change nothing, so that b = 0."""
+    flip = loss - loss.subs({s.x: -s.x, s.y: -s.y}, simultaneous=True)
+    return bool(is_odd(teacher) and is_zero(flip.subs(s.y, 1) if binary else flip))
 
 
 def problem_of(model: Any) -> Problem:

@@ -40,7 +40,8 @@ class Population:
     ) -> None:
         self.problem, self.sizes, self.rng = problem, sizes, rng
         self.rho = FLOAT.number(problem.rho)
-        request = Request(sizes, rng, self.rho, problem.intercept is False, equivalent)
+        centred, uneven = problem.intercept is False, problem.penalised_intercept
+        request = Request(sizes, rng, self.rho, centred, equivalent, uneven)
         self.features = problem.features.sampler(request)
 
     @property

@@ -137,6 +137,8 @@ def _trial(
     tested, nu, y = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
     mean = source.features.mean / np.sqrt(sizes.p) if sizes.p else source.features.mean**2
     offsets = (b + np.sum(w * mean, axis=1)) * problem.has_intercept
+    if problem.penalised_intercept:  # the field's mean, less the part that is the test set's own
+        offsets = np.polynomial.polynomial.polyfit(nu, tested.T, 1)[0]
 
     rows = []
     for lam, (c, diverges), field, offset in zip(lams, fits, tested, offsets, strict=True):

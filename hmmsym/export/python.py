@@ -50,7 +50,7 @@ def to_python(problem: Problem, shown: Assignments) -> str:
         imports="\n".join(sorted(imports, key=lambda line: line.split()[1])),
         description=_description(problem),
         constants="\n".join(_constant(*row) for row in shown.constants.items()),
-        intercept=problem.has_intercept,
+        intercept=problem.has_intercept or problem.penalised_intercept,
         error="test_mse" if "test_error" in problem.features.withheld else "test_error",
         meaning=f"{wrong} on a new sample.",
         example=problem.features.gamma or 0.5,

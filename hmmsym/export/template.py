@@ -29,15 +29,15 @@ HAS_INTERCEPT = $intercept
 
 
 def hats(alpha, V, Q, M, b, Phi=special.ndtr):
-    """What the loss and the teacher contribute. An intercept b makes the mean force vanish.
+    """What the loss and the teacher contribute. b_hat is alpha times the mean force on b.
 
     Phi is the standard normal distribution function.
     """
 $hats
 
 
-def overlaps(gamma, lam, V_hat, q_hat, m_hat):
-    """What the features contribute, through two functions df and h of the effective penalty u."""
+def overlaps(gamma, lam, V_hat, q_hat, m_hat, b_hat, b):
+    """What the features contribute, at the effective penalty u. db is a step for the intercept."""
 $overlaps
 
 
@@ -83,10 +83,10 @@ def unknowns(state):
 
 def mismatch(state, alpha, gamma, lam, Phi=special.ndtr):
     """The change in the state from one trip round the equations."""
-    V_hat, q_hat, m_hat, mean_force = hats(alpha, *unknowns(state), Phi)
-    V, Q, M, _, _ = overlaps(gamma, lam, V_hat, q_hat, m_hat)
+    V, Q, M, b = unknowns(state)
+    V, Q, M, db, _, _ = overlaps(gamma, lam, *hats(alpha, V, Q, M, b, Phi), b)
     change = np.array([np.log(V), np.log(Q), np.arctanh(M / np.sqrt(rho * Q))]) - state[:3]
-    return np.append(change, mean_force * alpha / V_hat) if HAS_INTERCEPT else change
+    return np.append(change, db) if HAS_INTERCEPT else change
 
 
 def distance(state, point, slopes):

@@ -13,7 +13,7 @@ from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.definitions.losses import Loss
 from hmmsym.errors import InputError, NeedsTeacherError, UndeterminedInterceptWarning, marked
 from hmmsym.features.layer.projections import Projection
-from hmmsym.features.resolvent import Resolvent
+from hmmsym.features.resolvent import MeanTerm, Resolvent
 from hmmsym.features.sampling import AnySize, Request, Sampler, Sizes
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 
@@ -108,13 +108,29 @@ class Features(AnySize, ABC):
         """
         return False
 
+    @property
+    def has_mean_term(self) -> bool:
+        """Whether they are uneven and their S(u) is known. Such features define the next two."""
+        return False
+
+    def mean_equations(self) -> list[sp.Eq]:
+        """S(u), after any quantities that it needs beyond the `definitions`."""
+        raise NotImplementedError
+
+    def mean_term(
+        self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic = FLOAT
+    ) -> MeanTerm:
+        """S at u = w/alpha, on the terms of `resolvent`."""
+        raise NotImplementedError
+
     def warn_of_uneven_means(self, stacklevel: int) -> None:
         """Call this where the labels are not symmetric and nothing settles the intercept."""
-        if self.uneven_means:
+        if self.uneven_means and not self.has_mean_term:
             message = marked(
                 "this activation has mean zero but is not odd, and the labels are not symmetric: "
-                "its units' small means then act as a partial intercept, which the theorem leaves "
-                "out; pass `intercept=True` to fit one, or `intercept=False` to centre every unit"
+                "its units' small means then act as a partial intercept, whose size is not known "
+                "for this projection; pass `intercept=True` to fit one, or `intercept=False` to "
+                "centre every unit"
             )
             warnings.warn(message, UndeterminedInterceptWarning, stacklevel=stacklevel + 1)
 

@@ -52,6 +52,14 @@ class Resolvent(NamedTuple):
         )
 
 
+class MeanTerm(NamedTuple):
+    """S(u) = m^T (Omega + u)^-1 m of the units' means m, and its slopes in w = alpha u."""
+
+    S: Array
+    S2: Array  #: S + w S'
+    S_slope: Array  #: -S'
+
+
 @cache
 def _compiled(arithmetic: Arithmetic) -> Callable[..., Any]:
     value, w, alpha, inverse, trace = sp.symbols("value w alpha inverse trace")

@@ -84,6 +84,7 @@ class Request:
     rho: float  #: the variance of the teacher's field
     centred: bool = False  #: whether every unit is to lose its own mean
     equivalent: bool = False  #: whether to draw the Gaussian equivalent of the features
+    uneven: bool = False  #: whether the units' own small means matter, as a penalised intercept
 
     def teacher(self, direction: np.ndarray | None = None) -> np.ndarray:
         """theta0/sqrt(d), of length sqrt(rho), along this unit vector or else a random one."""

@@ -56,7 +56,7 @@ def _orthant(t: sp.Expr, k: sp.Expr, c: sp.Expr, s: sp.Expr, names: Names) -> sp
         (sp.Rational(1, 8), sp.Ne(w, 0)),
         (sp.acos(r) / (4 * sp.pi), True),
     )
-    owen = names.function("S", (v, w, r), half)
+    owen = names.function("O", (v, w, r), half)
     return owen(t, k, c) + owen(k, t, c)
 
 

@@ -23,16 +23,17 @@ from hmmsym.threads import exclusive
 
 @cache
 def _integrands() -> Callable[..., Any]:
-    """E[(G - y (t0 + t U))+ ** 2 | s, y], then its gradient and Hessian in (t0, t).
+    """E[(G - y (reach t0 + t U))+ ** 2 | s, y], then its gradient and Hessian in (t0, t).
 
-    U has correlation r with the teacher's field s, so given s the bracket is Gaussian.
+    U has correlation r with the teacher's field s, so given s the bracket is Gaussian. Its
+    variance is 1 + hidden t**2 + (1 - reach**2) t0**2.
     """
-    t0, t, s, y, r, hidden, a, G = sp.symbols("t0 t s y r hidden a G", real=True)
+    t0, t, s, y, r, hidden, reach, a, G = sp.symbols("t0 t s y r hidden reach a G", real=True)
     mean, sd = sp.Symbol("m", real=True), sp.Symbol("sd", positive=True)
 
     def slope(e: sp.Expr, along: sp.Symbol) -> sp.Expr:
-        d_mean = (-y * (t0 + t * r * s)).diff(along)
-        d_sd = (hidden * t**2).diff(along) / (2 * sd)
+        d_mean = (-y * (reach * t0 + t * r * s)).diff(along)
+        d_sd = (hidden * t**2 + (1 - reach**2) * t0**2).diff(along) / (2 * sd)
         chain = e.diff(mean) * d_mean + e.diff(sd) * d_sd + e.diff(along)
         return sp.collect(sp.expand(chain), [Phi(mean / sd), phi(mean / sd)])
 
@@ -41,25 +42,30 @@ def _integrands() -> Callable[..., Any]:
     value = sp.expand(sd**2 * square.subs(a, mean / sd))
     first = [slope(value, along) for along in (t0, t)]
     second = [slope(e, along) for e in first for along in (t0, t)]
-    return FLOAT.compile([mean, sd, t, s, y, r, hidden], [value, *first, *second])
+    return FLOAT.compile([mean, sd, t0, t, s, y, r, hidden, reach], [value, *first, *second])
 
 
-def _least_violation(law: Labels, seen: float, hidden: float, intercept: bool) -> float:
+def _least_violation(law: Labels, seen: float, hidden: float, reach: float) -> float:
     """The minimum over t0 and t of E[(G - Y (t0 + t U))+ ** 2], which is convex in them.
 
     `seen` and `hidden` are the squared correlation of U with the teacher's field, and the rest.
+    `reach` is 0 without an intercept, and 1 with a free one. A penalised one has
+    reach**2 = S/(1 + S): t0 is then in units of it, and adds noise of variance t0**2 (1 - reach**2).
     """
+    intercept = reach == 1
     one_step = law.certain and len(law.breaks) == 1 and (intercept or law.breaks[0] == 0)
     if (one_step and hidden == 0) or (intercept and law.certain and not law.breaks):
         return 0.0
-    r, free = np.sqrt(seen), slice(0 if intercept else 1, 2)
+    r, free = np.sqrt(seen), slice(0 if reach else 1, 2)
 
     def derivatives(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         t0, t = point
-        sd, rate = np.sqrt(1 + hidden * t * t), t * r
-        edges = [around(-t0 / rate, sd / rate)] if abs(rate) > 1e-3 else []
+        sd = np.sqrt(1 + hidden * t * t + (1 - reach**2) * t0 * t0)
+        offset, rate = reach * t0, t * r
+        edges = [around(-offset / rate, sd / rate)] if abs(rate) > 1e-3 else []
         s, y, weights = law.rule(*edges)
-        means = np.array(_integrands()(-y * (t0 + rate * s), sd, t, s, y, r, hidden)) @ weights
+        rows = _integrands()(-y * (offset + rate * s), sd, t0, t, s, y, r, hidden, reach)
+        means = np.array(rows) @ weights
         return means[0], means[1:3][free], means[3:].reshape(2, 2)[free, free]
 
     point = np.zeros(2)
@@ -119,7 +125,8 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
     """alpha* = df(0+) / min E[(G - Y (t0 + t U))+ ** 2]: the data are separable iff n/p < alpha*.
 
     U is the part of the teacher's field that the features see, standardised, Y is the label and G
-    an independent normal. The offset t0 is zero unless the model has an intercept.
+    an independent normal. The offset t0 is zero unless the model has an intercept. A penalised one
+    multiplies G by sqrt(1 + t0**2/S(0)).
 
     Parameters
     ----------
@@ -143,7 +150,8 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
     if (gamma is None) == (n_over_d is None):
         raise InputError("give exactly one of gamma and n_over_d")
     law = labels(problem.teacher.expr, variance)
-    if problem.intercept is None and not problem.has_intercept and not law.symmetric:
+    uneven = problem.feels_unit_means and not law.symmetric
+    if uneven:
         problem.features.warn_of_uneven_means(stacklevel=4)
     signal, noise = float(problem.rho / variance), float(problem.noise / variance)
     penalties = np.array([0, 100 * FLOAT.tiny(5)])
@@ -152,7 +160,11 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
     def threshold(gamma: float) -> float:
         found = problem.features.resolvent(penalties, np.ones(2), np.full(2, gamma))
         rank, seen, unseen = (_limit(*values) for values in (found.df, found.h, found.unseen))
-        least = _least_violation(law, signal * seen, noise + signal * unseen, problem.has_intercept)
+        reach = float(problem.has_intercept)
+        if uneven and problem.features.has_mean_term:
+            (S,) = problem.features.mean_term(np.zeros(1), np.ones(1), np.full(1, gamma)).S
+            reach = np.sqrt(S / (1 + S))
+        least = _least_violation(law, signal * seen, noise + signal * unseen, reach)
         return rank / least if least else np.inf
 
     if gamma is not None:
@@ -188,7 +200,7 @@ def candes_sur(rho: Any, *, offset: Any = 0) -> Any:
     named = {"rho": positive("rho", rho, zero=True), "offset": finite("offset", offset)}
     variances, offsets = broadcast(named).values()
     found = [
-        _least_violation(Labels(sp.tanh((x + shift) / 2), sp.Float(variance)), 1, 0, True)
+        _least_violation(Labels(sp.tanh((x + shift) / 2), sp.Float(variance)), 1, 0, 1)
         for variance, shift in zip(variances.flat, offsets.flat, strict=True)
     ]
     return unwrap(np.reshape(found, variances.shape))

@@ -77,12 +77,22 @@ def mismatches(point: Point, shown: Assignments, rho: Any, *, accuracy: Any) -> 
         except ConvergenceError:  # floats cannot do this integral, so it shows nothing
             return []
 
-    natural_hats = [alpha * force / field, 0, alpha * force / rho**0.5, force / _SMALL]
-    natural_overlaps = [0, 0, (rho * Q) ** 0.5, 0, 0]
+    b_hat = mpmath.mpf(0)
+    if shown.penalised:  # a solution has no b_hat: take the one at which b would stay as it is
+        with mpmath.extradps(spare):
+            overlaps = lambdified(shown, shown.overlaps, MP)
+            at_0, at_1 = (overlaps(gamma, lam, V_hat, q_hat, m_hat, k, b)[3] for k in (0, 1))
+            b_hat = at_0 / (at_0 - at_1) if at_0 != at_1 else mpmath.nan  # any will do if S = 0
+    hats, known_b_hat = [V_hat, q_hat, m_hat], b_hat if mpmath.isfinite(b_hat) else 0 * V
+    natural_hats = [alpha * force / field, 0, alpha * force / rho**0.5, alpha * force / _SMALL]
+    natural_overlaps = [0, 0, (rho * Q) ** 0.5, field / _SMALL, 0, 0]
     return [
-        *test(shown.hats, [alpha, V, Q, M, b], [V_hat, q_hat, m_hat, 0], natural_hats),
+        *test(shown.hats, [alpha, V, Q, M, b], [*hats, b_hat], natural_hats),
         *test(
-            shown.overlaps, [gamma, lam, V_hat, q_hat, m_hat], [V, Q, M, q_w, u], natural_overlaps
+            shown.overlaps,
+            [gamma, lam, *hats, known_b_hat, b],
+            [V, Q, M, 0, q_w, u],
+            natural_overlaps,
         ),
         *test(shown.test_error, [Q, M, b], [error], [1]),
     ]

@@ -73,7 +73,7 @@ def start(system: Residuals, at: Points) -> State:
     m, b = sigma * (seen.h > 0) * system.m_is_free, 0 * V
     if not system.channel.task.binary:  # real labels set the direction and the centre of the field
         mean, slope, _ = map(FLOAT.number, system.channel.label_moments)
-        m, b = np.copysign(m, slope), b + mean * system.b_is_free
+        m, b = np.copysign(m, slope), b + mean * (system.b_is_free and system.intercept)
     return system.anchored(State(V, m, sigma, b, 0 * V, 0 * V), FLOAT)
 
 

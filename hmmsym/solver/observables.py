@@ -28,11 +28,12 @@ def _threshold_state(system: Residuals, at: Points, ar: Arithmetic) -> State:
     )
     # 1 - df2 = w df_slope + (1 - df), and 1 - df grows as a power of w.
     power = 1 + ar["log"](wider.df_slope / seen.df_slope) / ar["log"](ar.number(2))
-    missed = (
-        rest + (0 if system.intercept else gap * gap) + slope**2 * (seen.unseen**2 + seen.spread)
-    )
+    left = 0 if system.intercept else 1  # the share of the labels' mean that b does not take
+    if system.penalised:
+        left = 1 / (1 + system.features.mean_term(zero, at.alpha, at.d_over_n, ar).S)
+    missed = rest + left * gap * gap + slope**2 * (seen.unseen**2 + seen.spread)
     sigma = ar["sqrt"](missed / (least * seen.df_slope * (1 + 1 / power)) + least)
-    state = State(zero + 1, slope * seen.h, sigma, gap * system.intercept, zero, zero)
+    state = State(zero + 1, slope * seen.h, sigma, gap * (1 - left), zero, zero)
     return system.anchored(state, ar)
 
 
@@ -59,6 +60,10 @@ def observables(
 
     errors = channel.errors(state, rule) | {"test_mse": channel.mean_square(state, ar)}
     (norm,) = system.update(("norm",), state.V, state.m, means, solved, ar)
+    b = state.b
+    if system.penalised:
+        added = system.update_intercept(state.V, b, means, solved, ar)
+        norm, b = norm + added.norm, np.where((added.S == 0) | heavy, zero, b)
     norm = np.where(no_weights, zero, norm)
     errors["train_error"] = np.where(constant, errors["test_error"], errors["train_error"])
     errors["train_loss"] = errors["data_loss"] + (
@@ -72,7 +77,7 @@ def observables(
         "M": m * ar["sqrt"](ar.number(solver.task.rho)),
         "q_w": at.alpha * norm,
         "cosine": state.m / ar["sqrt"](state.m**2 + state.sigma**2),
-        "intercept": state.b,
+        "intercept": b,
     }
     for name in (*errors, "intercept"):
         negligible = abs(found[name]) < ar.tiny(

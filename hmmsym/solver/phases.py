@@ -98,7 +98,7 @@ class Solver:
         self.regular = self._system(channel)
 
     def _system(self, channel: ChannelAverages) -> Residuals:
-        return Residuals(self.features, channel, self.problem.has_intercept, self.variance)
+        return Residuals(self.features, channel, self.problem, self.variance)
 
     @cached_property
     def constrained(self) -> Residuals | None:

@@ -54,12 +54,10 @@ def iterates(
     V, Q, M, b = np.array([1, 1, rho**0.5 / 10, 0])
     for step in range(steps):
         with np.errstate(all="ignore"):
-            V_hat, q_hat, m_hat, mean_force = hats(alpha, V, Q, M, b)
-            new_V, new_Q, new_M, _, _ = overlaps(gamma, lam, V_hat, q_hat, m_hat)
+            V_hat, q_hat, m_hat, b_hat = hats(alpha, V, Q, M, b)
+            new_V, new_Q, new_M, db, _, _ = overlaps(gamma, lam, V_hat, q_hat, m_hat, b_hat, b)
             (error,) = test_error(Q, M, b)
 
-            # The intercept gives way to the mean force, against the stiffness V_hat/alpha.
-            db = mean_force * alpha / V_hat
             # Step in the part of Q that the teacher does not explain, which must stay positive.
             rest = Q - M**2 / rho
             dV, dM, d_rest = new_V - V, new_M - M, new_Q - new_M**2 / rho - rest

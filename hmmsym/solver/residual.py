@@ -13,10 +13,11 @@ import sympy as sp
 from hmmsym.features.base import Features
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
+from hmmsym.problem import Problem
 from hmmsym.solver import floors
 from hmmsym.solver.averages.base import ChannelAverages
 from hmmsym.solver.state import Means, Points, State
-from hmmsym.symbolic.symbols import V
+from hmmsym.symbolic.symbols import V, b
 from hmmsym.theory import scaled
 from hmmsym.threads import cached_property
 
@@ -44,10 +45,27 @@ class Linearised(NamedTuple):
         return (self.means + (self.slopes @ step[:, :, None])[:, :, 0]).T
 
 
+class InterceptUpdate(NamedTuple):
+    """S, and the right-hand sides in `scaled.intercept_updates`."""
+
+    S: Array
+    new_b: Array
+    sigma2: Array
+    norm: Array
+
+
 @cache
 def _updates(names: tuple[str, ...], ar: Arithmetic) -> Any:
     arguments = [V, scaled.m, scaled.A, scaled.B, scaled.G, *scaled.RESOLVENT]
     return ar.compile(arguments, [scaled.updates()[name] for name in names])
+
+
+@cache
+def _intercept_updates(ar: Arithmetic) -> Any:
+    arguments = [b, scaled.A, scaled.mean_F, *scaled.MEAN_TERM]
+    return ar.compile(
+        arguments, [scaled.intercept_updates()[k] for k in InterceptUpdate._fields[1:]]
+    )
 
 
 @cache
@@ -59,22 +77,38 @@ class Residuals:
     """The equations of one channel and one kind of features, each of this `variance`."""
 
     def __init__(
-        self, features: Features, channel: ChannelAverages, intercept: bool, variance: float
+        self, features: Features, channel: ChannelAverages, problem: Problem, variance: float
     ) -> None:
-        self.features, self.channel, self.intercept = features, channel, intercept
+        self.features, self.channel = features, channel
+        self.intercept, self.penalised = problem.has_intercept, problem.penalised_intercept
         #: a penalty of natural size, to the nearest factor of a thousand
         self.unit = 1000.0 ** round(math.log(variance, 1000))
         # Symmetry holds m or b at zero.
-        self.m_is_free, self.b_is_free = not channel.even, intercept and not channel.symmetric
+        self.m_is_free = not channel.even
+        self.b_is_free = (self.intercept and not channel.symmetric) or self.penalised
         self._never_free = np.array([[False, not self.m_is_free, False, not self.b_is_free]])
 
     def update(
         self, names: tuple[str, ...], V: Array, m: Array, means: Means, at: Points, ar: Arithmetic
     ) -> list[Array]:
         """The named right-hand sides of the equations; see `scaled.updates`."""
-        A = means.A + at.lam / self.unit * V * ar.tiny(floors.LEAST_STIFFNESS)
-        resolvent = self.features.resolvent(at.lam * _penalty(ar)(V, A), at.alpha, at.d_over_n, ar)
+        A, w = self._stiffness_and_penalty(V, means, at, ar)
+        resolvent = self.features.resolvent(w, at.alpha, at.d_over_n, ar)
         return _updates(names, ar)(V, m, A, means.B, means.G, *resolvent)
+
+    def update_intercept(
+        self, V: Array, b: Array, means: Means, at: Points, ar: Arithmetic
+    ) -> InterceptUpdate:
+        """What a penalised intercept adds to `update`."""
+        A, w = self._stiffness_and_penalty(V, means, at, ar)
+        term = self.features.mean_term(w, at.alpha, at.d_over_n, ar)
+        return InterceptUpdate(term.S, *_intercept_updates(ar)(b, A, means.F, *term))
+
+    def _stiffness_and_penalty(
+        self, V: Array, means: Means, at: Points, ar: Arithmetic
+    ) -> tuple[Array, Array]:
+        A = means.A + at.lam / self.unit * V * ar.tiny(floors.LEAST_STIFFNESS)
+        return A, at.lam * _penalty(ar)(V, A)
 
     def linearise(self, state: State, at: Points, rule: Rule) -> Linearised:
         """The channel's slopes come from SymPy; a small step carries them through df and h."""
@@ -93,7 +127,7 @@ class Residuals:
         sigma = state.sigma + trials[2] * state.sigma
         changes = np.concatenate([slopes, 0 * slopes[:1]]) if ar.exact else slopes
         means = Means(*(found.value[:, None] + step * changes.transpose(1, 0, 2)))
-        if self.b_is_free:
+        if self.b_is_free and not self.penalised:
             means = _without_the_intercept(means, Means(*found.value), Means(*slopes[_INTERCEPT]))
 
         names = ("V", "m_drive", "m_decay", "sigma2")
@@ -102,12 +136,20 @@ class Residuals:
         # The equation for m stays linear, scaled to order one and blind to a common rescaling.
         unmoved = -1 if ar.exact else 0
         weight = (abs(drive[unmoved]) + abs(decay[unmoved])) / state.sigma + state.sigma / m_unit
+        if self.penalised:  # and so does the equation for a penalised b
+            b = state.b0 + (state.db + trials[_INTERCEPT] * b_unit)
+            added = self.update_intercept(V, b, means, at, ar)
+            new_variance = new_variance + added.sigma2
+            size = abs(added.new_b[unmoved]) + (1 + abs(added.S[unmoved])) * b_unit
+            imbalance = (added.new_b - b) * state.sigma / (size * sigma)
+        else:
+            imbalance = means.F / ar["sqrt"](means.B + floor)
         residual = np.array(
             [
                 ar["log"]((new_V + self.least_V(at.lam, ar)) / V),
                 (drive - decay) / (weight * sigma),
                 ar["log"]((new_variance + floor) / (sigma * sigma)) / 2,
-                means.F / ar["sqrt"](means.B + floor),
+                imbalance,
             ]
         )
         if ar.exact:
@@ -123,7 +165,7 @@ class Residuals:
     def _held(self, state: State, means: Means, imbalance: Array, ar: Arithmetic) -> np.ndarray:
         """Which unknowns stay as they are, by point."""
         held = self._never_free
-        if self.b_is_free:
+        if self.b_is_free and not self.penalised:
             held = np.repeat(held, len(imbalance), axis=0)
             # Rounding noise must not move an intercept that has no finer scale to matter on.
             coarse = self.flat(state, means) | (not self.channel.task.binary)

@@ -93,8 +93,7 @@ def solve(
     optimal = is_optimal(lam)
     if isinstance(lam, str) and not optimal and lam.strip().isalpha() and lam.strip() != "inf":
         raise must_be("lam", "a number or 'optimal'", lam)
-    asymmetric = problem.intercept is None and not solver.regular.channel.symmetric
-    if asymmetric and not problem.has_intercept:
+    if problem.feels_unit_means and not solver.regular.channel.symmetric:
         problem.features.warn_of_uneven_means(stacklevel=4)
     arrays, names = read_point(problem, 1 if optimal else lam, given)
     shape, count, at = arrays["lam"].shape, arrays["lam"].size, as_points(arrays)

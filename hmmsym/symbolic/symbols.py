@@ -16,6 +16,7 @@ Delta = sp.Symbol("Delta", nonnegative=True)
 # The activation.
 kappa0 = sp.Symbol("kappa_0", real=True)
 kappa1 = sp.Symbol("kappa_1", real=True)
+kappa2 = sp.Symbol("kappa_2", real=True)
 kappa_star = sp.Symbol("kappa_star", nonnegative=True)
 
 # Order parameters and their conjugates.
@@ -27,6 +28,7 @@ q_w = sp.Symbol("q_w", positive=True)
 V_hat = sp.Symbol("Vhat", positive=True)
 q_hat = sp.Symbol("qhat", positive=True)
 m_hat = sp.Symbol("mhat", real=True)
+b_hat = sp.Symbol("bhat", real=True)
 
 # The channel: the teacher's field nu, the student's field omega on a new sample and eta on a
 # training sample, and the mean and variance of nu given omega.
@@ -42,3 +44,4 @@ u = sp.Symbol("u", positive=True)
 z = sp.Symbol("z", positive=True)
 df = sp.Function("df")
 h = sp.Function("h")
+S = sp.Function("S")  # a third, where the units' means act as a penalised intercept

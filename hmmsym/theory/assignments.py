@@ -16,14 +16,33 @@ from sympy.core.function import AppliedUndef
 
 from hmmsym.gaussian.truncated import Argument
 from hmmsym.symbolic.lambdified import PythonLambda
-from hmmsym.symbolic.symbols import M, Q, V, V_hat, alpha, b, gamma, lam, m_hat, q_hat, q_w, u
+from hmmsym.symbolic.symbols import (
+    M,
+    Q,
+    V,
+    V_hat,
+    alpha,
+    b,
+    b_hat,
+    gamma,
+    lam,
+    m_hat,
+    q_hat,
+    q_w,
+    u,
+)
 from hmmsym.theory.channel import TEST_ERROR
+from hmmsym.theory.theorem import E, Z, f, hats
 
 FORCE = sp.Symbol("mean_force", real=True)
-"""The right side of the condition on the intercept, E[Z f], which vanishes at the fixed point."""
+"""E[Z f], which a free intercept makes vanish."""
 
-_RESULTS = (V_hat, q_hat, m_hat, FORCE, V, Q, M, q_w, TEST_ERROR)
-_SPELLING = {V_hat: "V_hat", q_hat: "q_hat", m_hat: "m_hat", lam: "lam", TEST_ERROR: "error"}
+db = sp.Symbol("db", real=True)
+"""The step that the intercept should take, which is zero at the fixed point."""
+
+_HATS = {V_hat: "V_hat", q_hat: "q_hat", m_hat: "m_hat", b_hat: "b_hat"}
+_RESULTS = (*_HATS, FORCE, V, Q, M, b, db, q_w, TEST_ERROR)
+_SPELLING = _HATS | {lam: "lam", TEST_ERROR: "error"}
 # What generated code means otherwise: Python's words, two constants and two of our functions.
 _RESERVED = {*keyword.kwlist, "e", "pi", "root", "integral"}
 
@@ -43,15 +62,17 @@ class Assignments:
 
     constants: dict[sp.Symbol, sp.Expr]
     tables: dict[sp.Symbol, np.ndarray]
-    hats: Stage  #: (alpha, V, Q, M, b) to (V_hat, q_hat, m_hat, mean_force)
-    overlaps: Stage  #: (gamma, lam, V_hat, q_hat, m_hat) to (V, Q, M, q_w, u)
+    hats: Stage  #: (alpha, V, Q, M, b) to (V_hat, q_hat, m_hat, b_hat)
+    overlaps: Stage  #: (gamma, lam, V_hat, q_hat, m_hat, b_hat, b) to (V, Q, M, db, q_w, u)
     test_error: Stage  #: (Q, M, b) to (error,)
+    penalised: bool  #: whether the intercept is
 
 
 def assignments(shown: Sequence[sp.Eq], tables: Mapping[Any, np.ndarray]) -> Assignments:
-    """Arrange equations with one name on each left side, and a 0 on that of the intercept."""
-    values = {FORCE: sp.S.Zero} | _one_symbol_each(shown)
-    values = _with_odd_numbers_named(values)
+    """Arrange equations with one name on each left side, and a 0 on that of a free intercept."""
+    values = _one_symbol_each(shown)
+    penalised = b in values
+    values = _with_odd_numbers_named(_with_a_step_in_b(values))
     constants = {
         name: value for name, value in values.items() if value.is_number and name not in _RESULTS
     }
@@ -66,9 +87,10 @@ def assignments(shown: Sequence[sp.Eq], tables: Mapping[Any, np.ndarray]) -> Ass
     return Assignments(
         {spelling[name]: value for name, value in constants.items()},
         {spelling[name]: array for name, array in labels.items()},
-        hats=stage((alpha, V, Q, M, b), (V_hat, q_hat, m_hat, FORCE)),
-        overlaps=stage((gamma, lam, V_hat, q_hat, m_hat), (V, Q, M, q_w, u)),
+        hats=stage((alpha, V, Q, M, b), (V_hat, q_hat, m_hat, b_hat)),
+        overlaps=stage((gamma, lam, V_hat, q_hat, m_hat, b_hat, b), (V, Q, M, db, q_w, u)),
         test_error=stage((Q, M, b), (TEST_ERROR,)),
+        penalised=penalised,
     )
 
 
@@ -90,11 +112,21 @@ def _one_symbol_each(shown: Sequence[sp.Eq]) -> dict[sp.Symbol, sp.Expr]:
         if right.free_symbols & slopes.keys() and name not in _RESULTS:
             slope = sp.Add(*(right.diff(inner) * slopes[inner] for inner in slopes))
             slopes[name] = symbols[left.diff(u)] = sp.Symbol(f"d{name}_du", real=True)
-            symbols.pop(sp.S.Zero, None)  # only df(u) and h(u) are shown as functions of u
+            symbols.pop(sp.S.Zero, None)  # only df, h and S are shown as functions of u
             values[slopes[name]] = slope.xreplace({right: name})
         elif left.args == (u,):
             symbols[left.diff(u)] = sp.S.Zero
     return values
+
+
+def _with_a_step_in_b(values: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
+    """Newton's step for the intercept's equation, in which b_hat falls with b at the rate V_hat."""
+    values = dict(values)
+    if b in values:
+        new_b = values.pop(b)
+        return values | {db: (new_b - b) / (1 + V_hat * new_b.diff(b_hat))}
+    mean_force = FORCE if FORCE in values else 0
+    return values | {b_hat: hats(True)[b_hat].subs(E(Z * f), mean_force), db: b_hat / V_hat}
 
 
 def _with_odd_numbers_named(values: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:

@@ -68,6 +68,7 @@ class Channel:
     rho: sp.Expr
     noise: sp.Expr
     intercept: bool
+    penalised: bool = False  #: whether the units' means give a penalised intercept instead
     taken: frozenset[sp.Symbol] = frozenset()  #: the features' parameters, which no name may hide
 
     @cached_property
@@ -97,7 +98,14 @@ class Channel:
 
     @cached_property
     def intercept_condition(self) -> sp.Eq | None:
-        """E[Z f] = 0, which fixes the intercept b; None where there is no intercept."""
+        """What fixes the intercept b: E[Z f] = 0 if it is free, and None if there is none.
+
+        A penalised one is b = b_hat S(u)/V_hat, with b_hat = alpha E[Z f] written out.
+        """
+        if self.penalised:
+            value = theorem.overlap_equations(penalised=True)[s.b]
+            b_hat = self._written(self._hats[0][s.b_hat])
+            return sp.Eq(s.b, value.xreplace({s.b_hat: b_hat}), evaluate=False)
         if not self.intercept:
             return None
         return sp.Eq(self._written(self._hats[0][sp.S.Zero]), 0, evaluate=False)
@@ -164,7 +172,7 @@ class Channel:
 
     def _averages(self, names: Names, noiseless: bool = False) -> Averages:
         rho, noise = names.define(s.rho, sp.S(self.rho)), names.define(s.Delta, sp.S(self.noise))
-        offset = s.b if self.intercept else sp.S.Zero
+        offset = s.b if self.intercept or self.penalised else sp.S.Zero
         return Averages(self.teacher, rho, sp.S.Zero if noiseless else noise, offset, names)
 
     @cached_property
@@ -213,8 +221,12 @@ class Channel:
             hats[s.m_hat] = direct + hats[s.m_hat].diff(s.V_hat) * s.V_hat
         elif closed and not response.has(sp.Integral, sp.Function):
             hats[s.m_hat] = algebra.factor(hats[s.m_hat])
-        if self.intercept:
-            hats[sp.S.Zero] = averages.mean(self._of_proximal(lambda part: part.force, even=False))
+        if self.intercept or self.penalised:
+            mean_force = averages.mean(self._of_proximal(lambda part: part.force, even=False))
+            if self.penalised:
+                hats[s.b_hat] = theorem.hats(penalised=True)[s.b_hat].subs(E(Z * f), mean_force)
+            else:
+                hats[sp.S.Zero] = mean_force
         return {hat: _common_factor(value) for hat, value in hats.items()}, names
 
     @cached_property

@@ -24,13 +24,20 @@ def _in_y_and_omega(expr: sp.Expr) -> sp.Expr:
 def derivation(features: Features, channel: Channel) -> Derivation:
     """Every step from the features, the loss and the teacher to the equations and the error."""
     steps = [Step(title, reason, tuple(formulas)) for title, reason, formulas in features.steps()]
+    if channel.penalised:
+        reason = (
+            "Each unit's input variance is off by order $1/√d$, and so is its mean unless $κ₂$ is "
+            "zero. Together the means act as an intercept that the penalty resists, through a "
+            "third function $S$."
+        )
+        steps.append(Step("The units' means", reason, tuple(features.mean_equations())))
     steps += [_proximal(channel), _likelihood(channel), *_stationarity(channel), *_hats(channel)]
     steps += [
         Step(
             "The overlaps",
             "The slopes of the potential in the hats and in $λ$ close the system, which is "
             "solved together with the equations for the hats.",
-            tuple(overlap_formulas()),
+            tuple(overlap_formulas(channel.penalised)),
         ),
         _error(channel),
     ]
@@ -70,7 +77,7 @@ def _likelihood(channel: Channel) -> Step:
         law = "the density of the label $y$, which is $f⁰$ of that field"
         noisy = ", with noise of variance $Δ$ added to the result"
     where = "" if noise == 0 else noisy
-    offset = s.b if channel.intercept else 0
+    offset = s.b if channel.intercept or channel.penalised else 0
     rows = {name: value.subs(s.b, offset) for name, value in theorem.fields.items()}
     rows |= {sp.Function("f^0")(x): channel.teacher.expr, Z: likelihood(channel.teacher, noise)}
     return Step(
@@ -82,7 +89,9 @@ def _likelihood(channel: Channel) -> Step:
 
 
 def _stationarity(channel: Channel) -> list[Step]:
-    psi = Psi if channel.intercept else Psi.func(V, Q, M)
+    penalised = channel.penalised
+    psi = Psi if channel.intercept or penalised else Psi.func(V, Q, M)
+    potential = theorem.potential + theorem.intercept_term if penalised else theorem.potential
 
     def mean(integrand: sp.Expr) -> sp.Expr:
         if channel.teacher.binary:
@@ -94,13 +103,14 @@ def _stationarity(channel: Channel) -> list[Step]:
     definitions = {
         envelope: theorem.in_force(theorem.cost - theorem.ell) + _in_y_and_omega(theorem.ell),
         psi: mean(Z * envelope),
-        sp.Symbol("Ecal"): theorem.potential.xreplace({Psi: psi}),
+        sp.Symbol("Ecal"): potential.xreplace({Psi: psi}),
     }
-    slopes = {hat: value.xreplace({Psi: psi}) for hat, value in theorem.hat_equations().items()}
-    averages = {hat: value.replace(E, mean) for hat, value in theorem.hats().items()}
+    slopes = {hat: e.xreplace({Psi: psi}) for hat, e in theorem.hat_equations(penalised).items()}
+    averages = {hat: value.replace(E, mean) for hat, value in theorem.hats(penalised).items()}
     if channel.intercept:
         slopes[sp.S.Zero] = psi.diff(s.b)
         averages[sp.S.Zero] = -theorem.slopes_of_psi()[Psi.diff(s.b)].replace(E, mean)
+    overlaps = "$Q$, $V$, $M$ and $b$" if penalised else "$Q$, $V$ and $M$"
     return [
         Step(
             "The potential",
@@ -111,7 +121,7 @@ def _stationarity(channel: Channel) -> list[Step]:
         ),
         Step(
             "Stationarity in the overlaps",
-            "Setting the slopes of $𝓔$ in $Q$, $V$ and $M$ to zero gives each hat as a slope of $Ψ$"
+            f"Setting the slopes of $𝓔$ in {overlaps} to zero gives each hat as a slope of $Ψ$"
             + (", and the intercept $b$ makes $Ψ$ least." if channel.intercept else "."),
             tuple(equal(slopes)),
         ),
@@ -125,7 +135,7 @@ def _stationarity(channel: Channel) -> list[Step]:
 
 
 def _hats(channel: Channel) -> list[Step]:
-    formulas, count = channel.hat_formulas(), 3 + channel.intercept
+    formulas, count = channel.hat_formulas(), 3 + (channel.intercept or channel.penalised)
     names, hats = formulas[:-count], formulas[-count:]
     glossary = {
         "mu": "$μ$ with indices $k$, $j$ is the mean of the teacher's output to the power $k$ "
@@ -137,7 +147,7 @@ def _hats(channel: Channel) -> list[Step]:
         "t": "each $t$ is where a branch of the proximal ends, in standard deviations",
         "c": "$c$ is the correlation of the two fields",
         "k": "each $k$ is minus a threshold of the teacher, in standard deviations",
-        "S": "$S(v, w, r) + S(w, v, r)$ is the chance that two standard normals of correlation "
+        "O": "$O(v, w, r) + O(w, v, r)$ is the chance that two standard normals of correlation "
         "$−r$ lie below $v$ and $w$",
         "G": "$G$ and $H$ with index $j$ integrate $ξ$ to the power $j$ against "
         "$φZ$ and $φ ∂Z/∂ω₀$ up to $t$",

@@ -7,7 +7,7 @@ import sympy as sp
 
 from hmmsym.display import typeset
 from hmmsym.display.steps import equal
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, marked
 from hmmsym.features.base import Features
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.symbols import M, Q, V, V_hat, gamma, kappa1, kappa_star, m_hat, q_hat, u, z
@@ -21,7 +21,7 @@ V_hat_s, q_hat_s, V_hat_w, q_hat_w = sp.symbols("Vhat_s qhat_s Vhat_w qhat_w", p
 m_s, m_hat_s = sp.symbols("m_s mhat_s", real=True)
 g, g_prime = sp.symbols("g gprime", positive=True)
 
-_CHANNEL_SIDES = (V_hat, q_hat, m_hat, sp.S.Zero)  # 0 is the left side of the intercept's condition
+_CHANNEL_SIDES = (V_hat, q_hat, m_hat, s.b_hat, sp.S.Zero)  # 0 is that of a free intercept
 
 
 class _Slope(sp.Derivative):
@@ -33,9 +33,9 @@ class _Slope(sp.Derivative):
     _mpmathcode = _numpycode
 
 
-def overlap_formulas() -> list[sp.Eq]:
+def overlap_formulas(penalised: bool = False) -> list[sp.Eq]:
     """The effective penalty, and the overlaps that the hats imply, for any features."""
-    return equal({u: effective_penalty, **overlap_equations()})
+    return equal({u: effective_penalty, **overlap_equations(penalised)})
 
 
 class System(Sequence[sp.Eq]):
@@ -68,7 +68,7 @@ class Equations(System):
 
     Iterating gives `sympy.Eq` for the three hats, any condition on the intercept, the effective
     penalty u and the overlaps V, M, Q and q_w. `definitions` holds the equations for df, h and
-    the other named sub-expressions.
+    the other named sub-expressions. A penalised intercept adds b_hat, b and the definition of S.
     """
 
     def __init__(self, features: Features, channel: Channel) -> None:
@@ -77,13 +77,14 @@ class Equations(System):
     @cached_property
     def _equations(self) -> tuple[sp.Eq, ...]:  # type: ignore[override]
         hats = (row for row in self._channel.hat_formulas() if row.lhs in _CHANNEL_SIDES)
-        return (*hats, *overlap_formulas())
+        return (*hats, *overlap_formulas(self._channel.penalised))
 
     @cached_property
     def definitions(self) -> tuple[sp.Eq, ...]:  # type: ignore[override]
         names = [row for row in self._channel.hat_formulas() if row.lhs not in _CHANNEL_SIDES]
         rho = equal({s.rho: self._channel.rho}) if self._channel.rho != s.rho else []
-        return tuple(dict.fromkeys([*rho, *names, *self._features.definitions()]))
+        means = self._features.mean_equations() if self._channel.penalised else []
+        return tuple(dict.fromkeys([*rho, *names, *self._features.definitions(), *means]))
 
     @exclusive
     def paper_form(self) -> System:
@@ -96,8 +97,14 @@ class Equations(System):
         Raises
         ------
         InputError
-            Unless the features are one random layer with kappa_1 other than zero.
+            Unless the features are one random layer with kappa_1 other than zero, and the
+            intercept is free or absent.
         """
+        if self._channel.penalised:
+            raise InputError(
+                "the ten-equation form leaves out this model's penalised intercept; use the "
+                + marked("general equations, or pass `intercept=True` or `intercept=False`")
+            )
         layer = {row.lhs: row.rhs for row in self._features.definitions()}
         transform = sp.Function("g")(-z)
         if not layer.keys() >= {transform, kappa1}:

@@ -4,22 +4,23 @@ Write the student's field as omega = b + m n + sigma z, with n = nu/sqrt(rho) an
 standard normals, so that M = m sqrt(rho) and Q = m**2 + sigma**2. Let F = eta - omega be the move
 that training makes, and F' its slope in omega. The channel then enters through four averages:
 
-    A = -E[F'],    B = E[F**2],    G = E[n F],    and E[F], which an intercept sets to zero.
+    A = -E[F'],    B = E[F**2],    G = E[n F],    and E[F], which a free intercept sets to zero.
 """
 
 from functools import cache
 
 import sympy as sp
 
-from hmmsym.features.resolvent import Resolvent
+from hmmsym.features.resolvent import MeanTerm, Resolvent
 from hmmsym.symbolic import symbols as s
 from hmmsym.theory import theorem
 from hmmsym.theory.theorem import E, Z, f
 
 n, z, m, F, F1 = sp.symbols("n z m F F1", real=True)
 sigma = sp.Symbol("sigma", positive=True)
-A, B, G = sp.symbols("A B G", real=True)
+A, B, G, mean_F = sp.symbols("A B G mean_F", real=True)
 RESOLVENT = Resolvent(*sp.symbols(Resolvent._fields, positive=True))
+MEAN_TERM = MeanTerm(*sp.symbols(MeanTerm._fields, positive=True))
 
 # Quadrature returns the mean of each product of a factor and a moment.
 FACTORS = (F1, F, F * F1, F**2, F**2 * F1)
@@ -66,16 +67,17 @@ def for_quadratic() -> tuple[list[sp.Symbol], sp.Matrix]:
 
 
 @cache
-def hats() -> dict[sp.Symbol, sp.Expr]:
+def hats(penalised: bool = False) -> dict[sp.Symbol, sp.Expr]:
     """The theorem's hats, in the averages."""
     per_move = theorem.force.subs(s.eta, s.omega + 1)  # the force is this multiple of F
     means = {
         E(Z * f.diff(s.omega)): -A * per_move,
+        E(Z * f): mean_F * per_move,
         E(Z * f**2): B * per_move**2,
         # Stein's lemma in n, which moves both the teacher's field and, by m, the student's.
         E(Z.diff(s.omega0) * f): (G + m * A) * per_move / sp.sqrt(s.rho),
     }
-    return {hat: value.xreplace(means) for hat, value in theorem.hats().items()}
+    return {hat: value.xreplace(means) for hat, value in theorem.hats(penalised).items()}
 
 
 @cache
@@ -142,4 +144,24 @@ def updates() -> dict[str, sp.Expr]:
         "m_decay": -sp.factor(m * change.diff(m).subs(r.h, 1 - r.unseen)),
         "sigma2": plain(new[s.Q] - new[s.M] ** 2 / s.rho),
         "norm": rewritten(new[s.q_w] / s.alpha, r.df_slope, r.h_slope),
+    }
+
+
+@cache
+def intercept_updates() -> dict[str, sp.Expr]:
+    """A penalised intercept's `new_b`, and what it adds to `sigma2` and to `norm`."""
+    r = MEAN_TERM
+    new, published = theorem.overlap_equations(penalised=True), theorem.overlap_equations()
+    pull = sp.cancel((s.b_hat / s.V_hat).subs(hats(penalised=True)))
+    # At the fixed point this pull is also b/S. Their mediant keeps its digits at any size of S.
+    mediant = (pull + s.b) / (1 + r.S)
+
+    def gain(name: sp.Symbol, slope: sp.Expr) -> sp.Expr:
+        term = sp.expand(new[name] - published[name]).subs(s.S(s.u).diff(s.u), slope)
+        return sp.expand(term.subs(s.S(s.u), r.S)).subs(s.b_hat, mediant * s.V_hat)
+
+    return {
+        "new_b": new[s.b].subs({s.b_hat: pull * s.V_hat, s.S(s.u): r.S}),
+        "sigma2": gain(s.Q, (r.S2 - r.S) / s.u),
+        "norm": gain(s.q_w, -s.alpha * r.S_slope) / s.alpha,
     }

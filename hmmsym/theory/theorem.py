@@ -18,10 +18,12 @@ from hmmsym.symbolic.symbols import (
     V0,
     M,
     Q,
+    S,
     V,
     V_hat,
     alpha,
     b,
+    b_hat,
     df,
     eta,
     h,
@@ -35,7 +37,7 @@ from hmmsym.symbolic.symbols import (
     u,
     xi,
     y,
-)  # fmt: skip
+)  # fmt: skip  # noqa: I001
 
 # 1. A new sample. The student's field is omega, with xi standard normal. Given it, the teacher's
 #    field is Gaussian with mean omega0 and variance V0, and the label y has the law Z.
@@ -78,14 +80,21 @@ potential = (
     - (q_hat * df(effective_penalty) + m_hat**2 * h(effective_penalty)) / (2 * V_hat)
 )
 
+#    The published theorem takes the intercept b to be zero or free. If the units' means make a
+#    vector m of norm of order one, b is bought with weight along m and so is `penalised`. The
+#    potential then gains this term, in a third function S(u) = m^T (Omega + u)^-1 m.
+
+intercept_term = b_hat * b - b_hat**2 * S(effective_penalty) / (2 * V_hat)
+
 
 # 4. The equations: every slope of the potential is zero.
 
 
 @cache
-def hat_equations() -> dict[sp.Symbol, sp.Expr]:
-    """V_hat, q_hat and m_hat as slopes of Psi."""
-    return {hat: _solve(_slope(by), hat) for hat, by in ((V_hat, Q), (q_hat, V), (m_hat, M))}
+def hat_equations(penalised: bool = False) -> dict[sp.Symbol, sp.Expr]:
+    """Each hat as a slope of Psi."""
+    pairs = [(V_hat, Q), (q_hat, V), (m_hat, M)] + ([(b_hat, b)] if penalised else [])
+    return {hat: _solve(_slope(by, penalised), hat) for hat, by in pairs}
 
 
 @cache
@@ -105,21 +114,22 @@ def slopes_of_psi() -> dict[sp.Expr, sp.Expr]:
 
 
 @cache
-def hats() -> dict[sp.Symbol, sp.Expr]:
-    """V_hat, q_hat and m_hat as means over one sample. The intercept solves E[Z f] = 0."""
-    return {hat: value.xreplace(slopes_of_psi()) for hat, value in hat_equations().items()}
+def hats(penalised: bool = False) -> dict[sp.Symbol, sp.Expr]:
+    """Each hat as a mean over one sample. A free intercept solves E[Z f] = 0."""
+    return {hat: slope.xreplace(slopes_of_psi()) for hat, slope in hat_equations(penalised).items()}
 
 
 @cache
-def overlap_equations() -> dict[sp.Symbol, sp.Expr]:
-    """V, M, Q and q_w from the hats, df(u) and h(u).
+def overlap_equations(penalised: bool = False) -> dict[sp.Symbol, sp.Expr]:
+    """V, M, Q, q_w and a penalised b, from the hats and the functions of u.
 
     The squared norm q_w is twice the slope of the least objective in the penalty.
     """
-    found = {to: _solve(_slope(by), to) for to, by in ((V, q_hat), (M, m_hat), (Q, V_hat))}
-    found[q_w] = sp.expand(2 * _slope(lam))
+    pairs = [(V, q_hat), (M, m_hat), (Q, V_hat)] + ([(b, b_hat)] if penalised else [])
+    found = {to: _solve(_slope(by, penalised), to) for to, by in pairs}
+    found[q_w] = sp.expand(2 * _slope(lam, penalised))
     return {
-        to: sp.collect(sp.expand(value * V_hat**2), [q_hat, m_hat]) / V_hat**2
+        to: sp.collect(sp.expand(value * V_hat**2), [q_hat, m_hat, b_hat]) / V_hat**2
         if value.is_Add
         else value
         for to, value in found.items()
@@ -141,9 +151,10 @@ def _mean(integrand: sp.Expr) -> sp.Expr:
     return factor * E(rest)
 
 
-def _slope(variable: sp.Symbol) -> sp.Expr:
+def _slope(variable: sp.Symbol, penalised: bool) -> sp.Expr:
     """Differentiate the potential, and write the result in u."""
-    return potential.diff(variable).subs(lam, _solve(effective_penalty - u, lam)).doit()
+    whole = potential + intercept_term if penalised else potential
+    return whole.diff(variable).subs(lam, _solve(effective_penalty - u, lam)).doit()
 
 
 def _solve(condition: sp.Expr, unknown: sp.Symbol) -> sp.Expr:

@@ -55,15 +55,24 @@ class Network(Sampler):
         self.mean = _numbers(layers[-1][1])[0]
 
     def _offsets(self) -> list[np.ndarray]:
-        """The means that remain in the units of the layers that should be centred.
+        """What each unit is to lose, so that it has the mean that the request asks for.
 
         A unit's input variance is off by order 1/sqrt(d), and so is its mean unless the activation
-        is odd. Together those means have a norm of order 1, and would act as part of an intercept.
+        is odd. Together those means have a norm of order 1, and act as a penalised intercept.
+        Real units have such means, and Gaussian-equivalent ones must be given them.
         """
-        centred = self.layers if self.request.centred else self.layers[:-1]
-        layers = list(zip(self.weights, centred, strict=False))
+        request = self.request
+        if request.equivalent and request.uneven:
+            return [-means for means in self._own_means(self.layers)]
+        if request.equivalent or request.uneven:
+            return self._own_means([])
+        return self._own_means(self.layers if request.centred else self.layers[:-1])
+
+    def _own_means(self, lowest: Sequence[tuple[Activation, Kappas]]) -> list[np.ndarray]:
+        """The mean of each unit of the `lowest` layers, and zeros for the rest."""
+        layers = list(zip(self.weights, lowest, strict=False))
         found = [np.zeros(weights.shape[1]) for weights in self.weights]
-        if self.request.equivalent or all(is_odd(sigma.expr) for _, (sigma, _) in layers):
+        if all(is_odd(sigma.expr) for _, (sigma, _) in layers):
             return found
         covariance = np.eye(self.request.sizes.d)
         for i, (weights, (sigma, kappas)) in enumerate(layers):
@@ -88,26 +97,29 @@ class Network(Sampler):
                 X = k0 + k1 * (X @ weights) + star * rng.standard_normal((n, weights.shape[1]))
             else:
                 X = _function(sigma.expr)(X @ weights)
-                X -= offsets
+            X -= offsets
         if not sizes.p:
             X /= np.linalg.norm(X, axis=1, keepdims=True) + 1e-300
         return Batch(X, nu)
 
     def kernel(self, X: np.ndarray, others: np.ndarray) -> np.ndarray:
         r = np.clip(X @ others.T, -1, 1)
-        sigma, kappas = self.layers[-1]
-        k0, k1, star = _numbers(kappas)
-        if self.request.equivalent:
+        k0, k1, star = _numbers(self.layers[-1][1])
+        request = self.request
+        if request.equivalent:
             values = k0**2 + k1**2 * self.variance * r
         else:
-            deviation = sp.sqrt(sp.Rational(f"{self.variance:.12g}"))
-            kernel = Kernel(Activation(sigma.name, sigma.expr.xreplace({x: x * deviation})))
-            values = kernel(r)
-            if self.request.centred and len(others) > 1:
-                # The even part has a mean of order 1/d, which n samples would use as an intercept.
-                pairs = np.clip(others[:_INPUTS] @ others[:_INPUTS].T, -1, 1)
-                pairs = pairs[np.triu_indices(len(pairs), 1)]
-                values -= np.mean(kernel(pairs) + kernel(-pairs)) / 2
+            values = self._exact_kernel()(r)
+        if (request.uneven if request.equivalent else request.centred) and len(others) > 1:
+            # The even part has a mean of order 1/d, which n samples use as an intercept.
+            pairs = np.clip(others[:_INPUTS] @ others[:_INPUTS].T, -1, 1)
+            pairs, kernel = pairs[np.triu_indices(len(pairs), 1)], self._exact_kernel()
+            mean = np.mean(kernel(pairs) + kernel(-pairs)) / 2
+            values += mean if request.equivalent else -mean
         if X is others:
             np.fill_diagonal(values, k0**2 + k1**2 * self.variance + star**2)
         return values
+
+    def _exact_kernel(self) -> Kernel:
+        sigma, deviation = self.layers[-1][0], sp.sqrt(sp.Rational(f"{self.variance:.12g}"))
+        return Kernel(Activation(sigma.name, sigma.expr.xreplace({x: x * deviation})))

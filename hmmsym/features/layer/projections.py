@@ -16,6 +16,7 @@ from hmmsym.arguments import as_array
 from hmmsym.errors import InputError, marked
 from hmmsym.features.layer.spectra import Empirical, MarchenkoPastur, Orthogonal, Spectrum
 from hmmsym.features.sampling import DISTORTION, AnySize
+from hmmsym.symbolic.symbols import gamma
 
 
 def gaussian(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
@@ -58,6 +59,8 @@ class Projection(AnySize):
     spectrum: Spectrum
     draw_wide: Callable[[int, int, np.random.Generator], np.ndarray] = orthogonal
     equal_columns: bool = False  #: in length, so that all units have one input variance
+    #: the variance of a column's squared length over that of a Gaussian column, if it is known
+    length_spread: sp.Expr | None = None
 
     def stieltjes(self) -> sp.Expr:
         """g(-z), the mean of 1/(t + z) over the eigenvalues t."""
@@ -154,8 +157,8 @@ class GivenMatrix(Projection):
 PROJECTIONS = {
     named.name: named
     for named in (
-        Projection("gaussian", MarchenkoPastur(), gaussian),
-        Projection("orthogonal", Orthogonal(), orthogonal),
+        Projection("gaussian", MarchenkoPastur(), gaussian, length_spread=sp.S.One),
+        Projection("orthogonal", Orthogonal(), orthogonal, length_spread=sp.Max(0, 1 - gamma)),
         Hadamard("hadamard", Orthogonal(), hadamard),
         Projection("fourier", Orthogonal(), fourier),
         Projection("rademacher", MarchenkoPastur(), rademacher, equal_columns=True),

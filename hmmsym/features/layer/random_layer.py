@@ -1,6 +1,8 @@
 """One random layer, the features of the main theorem."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,20 @@ import sympy as sp
 from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.display.steps import equal
 from hmmsym.features.base import Features, StepParts, mean_moves, require_variance
+from hmmsym.features.layer.means import layer_S, own_means
 from hmmsym.features.layer.network import Network
 from hmmsym.features.layer.projections import Projection
-from hmmsym.features.layer.recursion import layer_df, layer_h, no_linear_part, with_noise
-from hmmsym.features.resolvent import Resolvent
+from hmmsym.features.layer.recursion import (
+    LinearPart,
+    layer_df,
+    layer_h,
+    no_linear_part,
+    with_noise,
+)
+from hmmsym.features.layer.spectra import square_if_close
+from hmmsym.features.resolvent import MeanTerm, Resolvent
 from hmmsym.features.sampling import Request, Sizes
-from hmmsym.numerics.arithmetic import Arithmetic, Array
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.symbolic import symbols as s
 from hmmsym.symbolic.special import phi
 from hmmsym.threads import cached_property
@@ -23,6 +33,11 @@ from hmmsym.threads import cached_property
 def stieltjes_argument(gamma: Any, u: Any, star: Any, linear: Any) -> Any:
     """z: the penalty and the noise, in the units of the eigenvalues of F F^T / p."""
     return gamma * (u + star) / linear
+
+
+@cache
+def _of_gamma(formula: sp.Expr, arithmetic: Arithmetic) -> Callable[[Array], Array]:
+    return arithmetic.function([s.gamma], formula)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +84,10 @@ class RandomLayer(Features):
     def uneven_means(self) -> bool:
         return not self.projection.equal_columns and mean_moves(self.activation, self.kappas)
 
+    @property
+    def has_mean_term(self) -> bool:
+        return self.projection.length_spread is not None and self.uneven_means
+
     def with_intercept(self, intercept: bool | None) -> "RandomLayer":
         if intercept is not False or not self.uncentred:
             return self
@@ -93,6 +112,11 @@ class RandomLayer(Features):
 
     def definitions(self) -> list[sp.Eq]:
         return self._values() + self.equations()
+
+    def mean_equations(self) -> list[sp.Eq]:
+        squared_norm = s.kappa2**2 * self.projection.length_spread / s.gamma
+        value = layer_S(squared_norm, s.df(s.u), s.u)
+        return equal({s.kappa2: self.kappas.hermite(2), s.S(s.u): value})
 
     def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
         return self.projection.spectrum.tables()
@@ -133,16 +157,36 @@ class RandomLayer(Features):
         require_variance(f"the activation {self.activation.name}", linear + star)
         return linear, star
 
+    def _linear_part(
+        self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
+    ) -> tuple[LinearPart, Any]:
+        """The layer without its noise, and the variance of that noise."""
+        linear, star = map(arithmetic.number, self._squares)
+        if linear == 0:
+            return no_linear_part(0 * w), star
+        z = stieltjes_argument(d_over_n, w, alpha * star, linear)  # alpha moved into the sum
+        return self.projection.spectrum.linear_part(z, alpha, d_over_n, arithmetic), star
+
     def evaluate(
         self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
     ) -> Resolvent:
-        linear, star = map(arithmetic.number, self._squares)
-        if linear == 0:
-            part = no_linear_part(0 * w)
-        else:
-            z = stieltjes_argument(d_over_n, w, alpha * star, linear)  # alpha moved into the sum
-            part = self.projection.spectrum.linear_part(z, alpha, d_over_n, arithmetic)
+        part, star = self._linear_part(w, alpha, d_over_n, arithmetic)
         return with_noise(part, w, alpha, star, arithmetic)
+
+    @cached_property
+    def _kappa2(self) -> sp.Expr:
+        return self.kappas.hermite(2)
+
+    def mean_term(
+        self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic = FLOAT
+    ) -> MeanTerm:
+        w = w + arithmetic.tiny(5)
+        part, star = self._linear_part(w, alpha, d_over_n, arithmetic)
+        gamma = square_if_close(alpha * d_over_n, arithmetic)
+        spread = _of_gamma(self.projection.length_spread, arithmetic)(gamma)
+        weight = arithmetic.number(self._kappa2) ** 2 * spread / d_over_n
+        layer = with_noise(part, w, alpha, star, arithmetic)
+        return own_means(weight, part, layer, w, alpha, star)
 
     def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
         return self.projection.convenient_d(near, least, p_over_d)

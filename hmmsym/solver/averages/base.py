@@ -9,11 +9,12 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.analysis.pieces import Piece, pieces
-from hmmsym.analysis.properties import is_even, is_odd, is_zero
+from hmmsym.analysis.properties import is_even
 from hmmsym.definitions.activations import kappas
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
+from hmmsym.problem import is_symmetric
 from hmmsym.solver.state import Slopes, State
 from hmmsym.symbolic import algebra
 from hmmsym.symbolic.stable import stable
@@ -69,12 +70,9 @@ class ChannelAverages(ABC):
         self.task, self.graphs, self.limits = task, graphs, limits
         self.teacher = [Piece(p.lo, p.hi, stable(p.expr)) for p in pieces(task.teacher, x)]
         self.readout = pieces(task.readout, x)
-        flip = task.loss - task.loss.subs({x: -x, y: -y}, simultaneous=True)
         # Each is a shortcut, taken only on a proof: M = 0 if even, and b = 0 if symmetric.
         self.even = bool(is_even(task.teacher))
-        self.symmetric = bool(
-            is_odd(task.teacher) and is_zero(flip.subs(y, 1) if task.binary else flip)
-        )
+        self.symmetric = is_symmetric(task.loss, task.teacher, binary=task.binary)
 
     @abstractmethod
     def table(self, state: State, rule: Rule) -> np.ndarray:
