@@ -15,6 +15,7 @@ from hmmsym.errors import EquivalenceWarning, InputError, must_be
 from hmmsym.export.python import to_python
 from hmmsym.features.base import Features
 from hmmsym.features.layer import projections
+from hmmsym.features.layer.equivalence import doubt_of_simulation
 from hmmsym.parsing.parser import exact
 from hmmsym.pickling import KeepsDigits, exactly
 from hmmsym.problem import Problem, read_problem
@@ -54,9 +55,10 @@ class Model(KeepsDigits):
     ----------
     activation, loss, teacher : str or sympy.Expr
         A catalogue name such as ``"huber(delta=2)"``, or a formula in x (and y, for the label).
-    projection : str or array_like
+    projection : str, array_like or mapping
         "gaussian" (the default), "orthogonal", "hadamard", "fourier" or "rademacher"; a d x p
-        matrix F; or the eigenvalues of F F^T / p.
+        matrix F; the d eigenvalues of F F^T / p; or their limiting law, as ``{value: weight}``.
+        A matrix or a list has a size, at which `solve` judges Gaussian equivalence.
     rho, noise : number
         The variance of the teacher's field (1 by default) and of the label noise (0).
         ``None`` leaves one symbolic.
@@ -315,6 +317,12 @@ class Model(KeepsDigits):
         ConvergenceError
             If a fit cannot be confirmed to be optimal.
 
+        Warns
+        -----
+        EquivalenceWarning
+            If `d` is too small for one nonlinear layer to act as its Gaussian equivalent. The
+            fits are still right for their size, but `solve` may not predict them.
+
         Notes
         -----
         With ``intercept=False``, and in the inner layers of `Deep`, each unit is centred by its
@@ -325,9 +333,12 @@ class Model(KeepsDigits):
 
         planned = plan(self._problem, lam=lam, d=d, seeds=seeds, two_ratios=ratios)
         options = {"seeds": seeds, "seed": seed, "n_jobs": n_jobs, "progress": progress}
-        return simulate(
+        simulation = simulate(
             self._problem, planned, model=self, equivalent=equivalent, n_test=n_test, **options
         )
+        if doubt := doubt_of_simulation(self.features, simulation):
+            warnings.warn(doubt, EquivalenceWarning, stacklevel=2)
+        return simulation
 
     def separability(self, *, gamma: Any = None, n_over_d: Any = None) -> Any:
         """The largest n/p at which the training set is linearly separable, given one ratio."""
@@ -338,7 +349,12 @@ class Model(KeepsDigits):
 
     @_takes_ratios
     def bayes_error(self, **ratios: Any) -> Any:
-        """The least test error that any rule can reach on these features, given two ratios."""
+        """The least test error of any rule on the Gaussian-equivalent features, given two ratios.
+
+        It is a floor under `solve`, for every loss and penalty. It is not one for every rule on
+        the real features, whose nonlinear part is not noise: a rule that recovers the latent
+        vector from them can do better.
+        """
         from hmmsym.results.bayes import bayes_error
 
         self.features.require_teacher("bayes_error")

@@ -25,6 +25,8 @@ _SPELLED_OTHERWISE = {
     "hidden": "--layer",
     "intercept=False": "--no-intercept",
     "on_failure='mark'": "--keep-failed",
+    "simulate()": "--simulate",
+    "projection={value: weight, ...}": "--projection VALUE:WEIGHT,...",
     "name an axis with x=": "give a range of different values",
     "a matrix or a spectrum": "or a .npy, .csv, .tsv or .txt file",
 }
@@ -76,9 +78,10 @@ def _model(parser: Parser) -> None:
         add(option(name), metavar="F", help=f"a formula in {variables}, or {names}")
     add(
         "--projection",
-        metavar="NAME|FILE",
+        metavar="NAME|FILE|LAW",
         help="gaussian (the default), orthogonal, hadamard, fourier, rademacher, or a .npy, .csv, "
-        ".tsv or .txt file that holds the d by p matrix F or its spectrum",
+        ".tsv or .txt file that holds the d by p matrix F or its spectrum, or a limiting spectrum "
+        "as values and weights, such as 0.5:1,1.5:1",
     )
     add(
         "--layer",

@@ -111,9 +111,24 @@ def layer(text: str) -> tuple[str, Any]:
     return activation, exact(width, "--layer")
 
 
-def projection(text: str) -> str | np.ndarray:
-    """Read a matrix or spectrum from a file, and pass a name through."""
-    if Path(text).suffix.lower() not in arrays.SUFFIXES:
-        return text
-    with prefixed("--projection: "):
-        return arrays.read(Path(text))
+def projection(text: str) -> str | np.ndarray | dict[Any, Any]:
+    """Read a matrix or spectrum from a file, or a law, and pass a name through."""
+    if Path(text).suffix.lower() in arrays.SUFFIXES:
+        with prefixed("--projection: "):
+            return arrays.read(Path(text))
+    return _law(text) if ":" in text else text
+
+
+def _law(text: str) -> dict[Any, Any]:
+    """Read ``0.5:1,1.5:1`` as values and weights."""
+    law = {}
+    for item in text.split(","):
+        if item.count(":") != 1:
+            raise InputError(
+                f"--projection: a law is values and weights, as in 0.5:1,1.5:1, not {text!r:.40}"
+            )
+        value, weight = (exact(part, "--projection") for part in item.split(":"))
+        if value in law:
+            raise InputError(f"--projection: the value {value} is given twice")
+        law[value] = weight
+    return law

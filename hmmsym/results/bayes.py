@@ -1,4 +1,7 @@
-"""The Bayes-optimal test error: the floor under every loss and penalty."""
+"""The Bayes-optimal test error on the Gaussian-equivalent features.
+
+It is the floor under every loss and penalty, but not under every rule on the real features.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -5,7 +5,7 @@ Each named one is drawn with no more rows than columns, and with entries of mean
 
 import difflib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +13,20 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.arguments import as_array
-from hmmsym.errors import InputError, marked
-from hmmsym.features.layer.spectra import Empirical, MarchenkoPastur, Orthogonal, Spectrum
+from hmmsym.errors import EquivalenceWarning, InputError, marked, prefixed
+from hmmsym.features.layer.spectra import (
+    Empirical,
+    Given,
+    Law,
+    MarchenkoPastur,
+    Orthogonal,
+    Spectrum,
+)
 from hmmsym.features.sampling import DISTORTION, AnySize
+from hmmsym.parsing.parser import exact
+from hmmsym.threads import exclusive
+
+_LAW_MEAN_TOLERANCE = 0.01  # a law has no sampling error, but its values may be typed to two places
 
 
 def gaussian(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
@@ -93,40 +104,35 @@ class Hadamard(Projection):
 
 
 class GivenSpectrum(Projection):
-    """The user's eigenvalues, with random eigenvectors."""
+    """The user's eigenvalues, as a list or a law, with random eigenvectors."""
 
-    spectrum: Empirical
-
-    def _quantiles(self, d: int) -> np.ndarray:
-        """d values that follow the spectrum, largest first."""
-        values = np.sort(self.spectrum.eigenvalues)[::-1]
-        return values[((np.arange(d) + 0.5) * len(values) / d).astype(int)]
+    spectrum: Given
 
     def convenient_d(self, near: int, least: float, p_over_d: float) -> int | None:
-        """A multiple of the list's length, unless that makes the fits far larger."""
-        length = len(self.spectrum.eigenvalues)
-        return length * int(np.ceil(near / length)) if length <= 4 * near else None
+        """A multiple of a list's length, unless that makes the fits far larger."""
+        length = self.spectrum.length
+        return length * int(np.ceil(near / length)) if length and length <= 4 * near else None
 
     def check(self, d: int, p: int) -> None:
         if not p:
             raise InputError(
                 marked("kernel fits need a named projection; give a finite `p_over_n`")
             )
-        given, values = self.spectrum.eigenvalues, self._quantiles(d)
+        values = self.spectrum.quantiles(d)
         if np.count_nonzero(values) > p + 1:
             raise InputError(
                 f"this spectrum has too few zeros for d = {d} and p = {p}: F has rank at most p; "
                 "lower gamma"
             )
-        if abs(values.mean() / given.mean() - 1) > DISTORTION:
+        if abs(values.mean() / self.spectrum.mean - 1) > DISTORTION:
             raise InputError(
                 f"d = {d} eigenvalues cannot represent this spectrum; use a multiple of "
-                f"d = {len(given)}"
+                f"d = {self.spectrum.length}"
             )
 
     def draw(self, d: int, p: int, rng: np.random.Generator) -> np.ndarray:
         rank = min(d, p)
-        roots = np.sqrt(self._quantiles(d)[:rank] / d)
+        roots = np.sqrt(self.spectrum.quantiles(d)[:rank] / d)
         return (self.draw_wide(rank, d, rng).T * roots) @ self.draw_wide(rank, p, rng)
 
 
@@ -164,7 +170,7 @@ PROJECTIONS = {
 
 
 def projection(spec: Any) -> Projection:
-    """Read a name, a d x p matrix F, or the eigenvalues of F F^T / p."""
+    """Read a name, a d x p matrix F, the eigenvalues of F F^T / p, or their law."""
     if isinstance(spec, Projection):
         return spec
     if isinstance(spec, str):
@@ -178,6 +184,9 @@ def projection(spec: Any) -> Projection:
                 argument="projection",
             )
         return PROJECTIONS[name]
+    if isinstance(spec, Mapping):
+        with prefixed(marked("`projection`, as values and weights: "), "projection"):
+            return GivenSpectrum("limiting-spectrum", _law(spec))
     array = as_array("projection", spec)
     try:
         values = array.astype(float, casting="same_kind")
@@ -212,6 +221,32 @@ def given(eigenvalues: np.ndarray, matrix: np.ndarray | None = None) -> Projecti
     return GivenMatrix("matrix", spectrum, equal_columns=equal, matrix=matrix)
 
 
+@exclusive
+def _law(spec: Mapping[Any, Any]) -> Law:
+    """Read {value: weight}. The weights count only in proportion."""
+    weights: dict[sp.Expr, sp.Expr] = {}
+    for key, entry in spec.items():
+        value, weight = _nonnegative(key, "a value"), _nonnegative(entry, "a weight")
+        weights[value] = weights.get(value, 0) + weight
+    if (total := sp.Add(*weights.values())) == 0:
+        raise InputError("give at least one value with a positive weight")
+    values = sorted((t for t in weights if t * weights[t] != 0), key=float, reverse=True)
+    law = Law(tuple(values), tuple(weights[t] / total for t in values))
+    if abs(law.mean - 1) > _LAW_MEAN_TOLERANCE:
+        raise InputError(
+            f"the eigenvalues of F F^T / p must have mean 1, but these have mean {law.mean:.3g}; "
+            "divide the values by their mean"
+        )
+    return law
+
+
+def _nonnegative(number: Any, what: str) -> sp.Expr:
+    value = exact(number, what)
+    if not 0 <= value < sp.oo:
+        raise InputError(f"{what} must be finite and at least 0, not {float(value):g}")
+    return value
+
+
 def _check_columns(matrix: np.ndarray) -> None:
     """The kappas assume unit variance in every column; equivalence, that no two are alike."""
     d, p = matrix.shape
@@ -226,7 +261,9 @@ def _check_columns(matrix: np.ndarray) -> None:
     overlap = np.sum((unit[:, :: 1 + p // 200].T @ unit) ** 4, axis=1).mean() - 1
     if overlap > 0.1 + 10 * p / d**2:
         warnings.warn(
-            "some columns of F are nearly parallel, so Gaussian equivalence fails and the theory "
-            "will not match real fits; compare with simulate()",
+            "some columns of F are nearly parallel: the fourth powers of a column's cosines with "
+            f"the others add up to {overlap:.2g}. Gaussian equivalence then fails, and the theory "
+            + marked("will not match real fits; compare with `simulate()`"),
+            EquivalenceWarning,
             stacklevel=4,
         )

@@ -9,6 +9,7 @@ import sympy as sp
 from hmmsym.definitions.activations import Activation, Kappas
 from hmmsym.display.steps import equal
 from hmmsym.features.base import Features, StepParts, mean_moves, require_variance
+from hmmsym.features.layer.equivalence import doubt_of_solution
 from hmmsym.features.layer.network import Network
 from hmmsym.features.layer.projections import Projection
 from hmmsym.features.layer.recursion import layer_df, layer_h, no_linear_part, with_noise
@@ -155,3 +156,6 @@ class RandomLayer(Features):
 
     def sampler(self, request: Request) -> Network:
         return Network(request, self.projection, [(self.activation, self.kappas)])
+
+    def doubt(self, solution: Any) -> str | None:
+        return doubt_of_solution(self.activation, self.projection, solution)

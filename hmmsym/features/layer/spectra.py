@@ -12,13 +12,15 @@ import sympy as sp
 from hmmsym.errors import InputError
 from hmmsym.features.layer.recursion import LinearPart, through_gaussian_weights
 from hmmsym.features.resolvent import Resolvent, one_eigenvalue, shrinkage, spectral_sum
-from hmmsym.numerics.arithmetic import Arithmetic, Array
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadratic import positive_root
 from hmmsym.symbolic import symbols as s
+from hmmsym.threads import cached_property
 
 _ROUNDINGS = 8  # in a product of ratios; a square F is singular or not by the last of them
 _RANK_TOLERANCE = 1e-9  # on a gamma that the user gave as the largest that a spectrum allows
-_t = sp.IndexedBase("t")
+_WRITTEN_OUT = 8  # the most values of a law whose terms fit on a line; more go into tables
+_t, _weight = sp.IndexedBase("t"), sp.IndexedBase("weight")
 
 
 def marchenko_pastur(g: sp.Expr) -> sp.Expr:
@@ -48,6 +50,15 @@ class Spectrum(ABC):
 
     largest_gamma = np.inf  #: F has rank at most p, so a larger d/p would need more zeros
 
+    @property
+    def length(self) -> int | None:
+        """d, if these are the eigenvalues of one matrix and not a limit."""
+        return None
+
+    @abstractmethod
+    def second_moment(self, gamma: Array) -> Array:
+        """E t**2/(E t)**2, in floats."""
+
     @abstractmethod
     def stieltjes(self) -> sp.Expr:
         """g(-z), in z, gamma and the `tables`."""
@@ -63,6 +74,9 @@ class Spectrum(ABC):
 
 
 class MarchenkoPastur(Spectrum):
+    def second_moment(self, gamma: Array) -> Array:
+        return 1 + gamma
+
     def stieltjes(self) -> sp.Expr:
         g = sp.Dummy()
         a, b, c = sp.Poly(marchenko_pastur(g), g).all_coeffs()
@@ -109,6 +123,9 @@ class Atoms(Spectrum):
 
 
 class Orthogonal(Atoms):
+    def second_moment(self, gamma: Array) -> Array:
+        return np.maximum(gamma, 1)
+
     def stieltjes(self) -> sp.Expr:
         value, mass = orthogonal()
         return sp.piecewise_fold(mass * _transform(value) + (1 - mass) * _transform(sp.S.Zero))
@@ -125,11 +142,46 @@ def _orthogonal(arithmetic: Arithmetic) -> Callable[..., Any]:
     return arithmetic.compile([s.gamma], [value, mass, zeros])
 
 
+class Given(Atoms):
+    """The user's own spectrum. Unlike a named one, it does not change with gamma."""
+
+    @property
+    @abstractmethod
+    def mean(self) -> float:
+        """E t, which is near 1."""
+
+    @abstractmethod
+    def quantiles(self, d: int) -> np.ndarray:
+        """d values that follow the spectrum, largest first."""
+
+    def check_rank(self, gamma: Array) -> None:
+        if np.any(gamma > self.largest_gamma * (1 + _RANK_TOLERANCE)):
+            raise InputError(
+                f"this spectrum has too few zeros for gamma = {float(np.max(gamma)):g}: "
+                f"F has rank at most p, so use gamma <= {self.largest_gamma:g}"
+            )
+
+
 @dataclass(frozen=True, eq=False)
-class Empirical(Atoms):
-    """A list of eigenvalues, of equal weight."""
+class Empirical(Given):
+    """The eigenvalues of one matrix."""
 
     eigenvalues: np.ndarray
+
+    @property
+    def length(self) -> int:
+        return len(self.eigenvalues)
+
+    @property
+    def mean(self) -> float:
+        return float(self.eigenvalues.mean())
+
+    def second_moment(self, gamma: Array) -> Array:
+        return np.mean(self.eigenvalues**2) / self.mean**2
+
+    def quantiles(self, d: int) -> np.ndarray:
+        values = np.sort(self.eigenvalues)[::-1]
+        return values[((np.arange(d) + 0.5) * len(values) / d).astype(int)]
 
     @property
     def largest_gamma(self) -> float:  # type: ignore[override]
@@ -143,13 +195,65 @@ class Empirical(Atoms):
         return {_t: self.eigenvalues}
 
     def nonzero(self, z: Array, gamma: Array, arithmetic: Arithmetic) -> tuple[Resolvent, Any, Any]:
-        if np.any(gamma > self.largest_gamma * (1 + _RANK_TOLERANCE)):
-            raise InputError(
-                f"this spectrum has too few zeros for gamma = {float(np.max(gamma)):g}: "
-                f"F has rank at most p, so use gamma <= {self.largest_gamma:g}"
-            )
+        self.check_rank(gamma)
         values = arithmetic.array(self.eigenvalues[self.eigenvalues > 0])
         weights = np.full(len(values), arithmetic.number(1) / len(values))
         rest = spectral_sum(values, weights, weights, z, 1, arithmetic)
         mass = arithmetic.number(sp.Rational(len(values), len(self.eigenvalues)))
         return rest, mass, 1 - mass
+
+
+@dataclass(frozen=True, eq=False)
+class Law(Given):
+    """A limiting spectrum, in exact numbers."""
+
+    values: tuple[sp.Expr, ...]  #: those that are not zero, largest first
+    weights: tuple[sp.Expr, ...]  #: the share of each; what they leave of 1 is that of the zeros
+
+    @cached_property
+    def mass(self) -> sp.Expr:
+        """The share of the eigenvalues that are not zero."""
+        return sp.Add(*self.weights)
+
+    def _numbers(self, arithmetic: Arithmetic) -> np.ndarray:
+        """The values and the weights, as two rows."""
+        rows = [list(map(arithmetic.number, row)) for row in (self.values, self.weights)]
+        return np.array(rows, arithmetic.dtype)
+
+    @property
+    def mean(self) -> float:
+        values, weights = self._numbers(FLOAT)
+        return float(weights @ values)
+
+    def second_moment(self, gamma: Array) -> Array:
+        values, weights = self._numbers(FLOAT)
+        return weights @ values**2 / self.mean**2
+
+    def quantiles(self, d: int) -> np.ndarray:
+        """The mean of each of d equal slices of the law, so that every d keeps its mean."""
+        values, weights = self._numbers(FLOAT)
+        share, trace = np.cumsum([0, *weights]), np.cumsum([0, *(weights * values)])
+        return d * np.maximum(np.diff(np.interp(np.arange(d + 1) / d, share, trace)), 0)
+
+    @property
+    def largest_gamma(self) -> float:  # type: ignore[override]
+        return float(1 / FLOAT.number(self.mass))
+
+    def stieltjes(self) -> sp.Expr:
+        zeros = (1 - self.mass) * _transform(sp.S.Zero)
+        if len(self.values) <= _WRITTEN_OUT:
+            pairs = zip(self.values, self.weights, strict=True)
+            return zeros + sum(weight * _transform(value) for value, weight in pairs)
+        i = sp.Symbol("i", integer=True)
+        return zeros + sp.Sum(_weight[i] * _transform(_t[i]), (i, 0, len(self.values) - 1))
+
+    def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
+        values, weights = self._numbers(FLOAT)
+        return {} if len(values) <= _WRITTEN_OUT else {_t: values, _weight: weights}
+
+    def nonzero(self, z: Array, gamma: Array, arithmetic: Arithmetic) -> tuple[Resolvent, Any, Any]:
+        self.check_rank(gamma)
+        values, weights = self._numbers(arithmetic)
+        mass = arithmetic.number(self.mass)
+        rest = spectral_sum(values, weights / mass, weights / mass, z, 1, arithmetic)
+        return rest, mass, arithmetic.number(1 - self.mass)
