@@ -20,6 +20,8 @@ FEATURES = {
     **{n: _layer(n) for n in ("gaussian", "orthogonal", "hadamard", "fourier", "rademacher")},
     "matrix": _layer(np.random.default_rng(1).choice([-1.0, 1.0], (60, 90))),
     "spectrum": _layer([0, 0.5, 2.5, 1] * 10),
+    "law": _layer({0: 1, 0.5: 1, 1.75: 2}),
+    "law, in tables": _layer({k / 5: 1 for k in range(11)} | {0: 4, 2: 4}),
     "no closed kappas": lambda: {"activation": "tanh"},
     "no linear part": lambda: {"activation": "abs"},
     "no noise part": lambda: {"activation": "identity"},

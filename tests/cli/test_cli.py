@@ -90,6 +90,7 @@ def test_ranges_land_on_round_numbers_and_make_a_grid(rows):
         ),
         ("--teacher 'Heaviside(x)' --labels binary", {"teacher": "sign"}),
         ("--readout -x --projection orthogonal", {"readout": "-x", "projection": "orthogonal"}),
+        ("--projection 1/2:2,2:1", {"projection": {0.5: 2, 2: 1}}),
     ],
 )
 def test_model_options_reach_the_model(rows, ridge, options, arguments):
@@ -105,17 +106,26 @@ def test_two_layers_match_an_independent_solver(rows):
 
 
 def test_projection_from_a_file(rows, ridge):
-    matrix = np.random.default_rng(0).normal(size=(6, 12))
+    matrix = np.random.default_rng(0).normal(size=(60, 120))
     np.savetxt("F.csv", matrix, delimiter=",")
     (row,) = rows(f"solve {RIDGE} --projection F.csv --alpha 2 --lam 0.1")
     expected = ridge.replace(projection=matrix).solve(alpha=2, lam=0.1)
     assert float(row["test_error"]) == pytest.approx(expected.test_error, rel=1e-12)
 
 
+@pytest.mark.filterwarnings("always::hmmsym.EquivalenceWarning")
+def test_a_doubt_of_equivalence_names_options(run):
+    Path("t.txt").write_text("0.5\n1.5\n")
+    status, out, err = run(f"solve {POINT} --lam 0.1 --projection t.txt --quiet")
+    assert status == 0 and len(out.splitlines()) == 2
+    assert err.startswith("hmmsym: warning: Gaussian equivalence is in doubt at --alpha 2,")
+    assert "--simulate" in err and "--projection VALUE:WEIGHT" in err
+
+
 def test_fits_stand_in_the_rows_of_their_own_points(rows, ridge):
-    fitting = "--simulate --fits-at 2 --d 20 --seeds 3 --seed 7 --jobs 1 --quiet"
+    fitting = "--simulate --fits-at 2 --d 40 --seeds 3 --seed 7 --jobs 1 --quiet"
     table = rows(f"{CURVE} --lam 0.1 {fitting} --plot fits.pdf")
-    fits = ridge.simulate(n_over_d=3, p_over_n=[0.5, 2], lam=0.1, d=20, seeds=3, seed=7, n_jobs=1)
+    fits = ridge.simulate(n_over_d=3, p_over_n=[0.5, 2], lam=0.1, d=40, seeds=3, seed=7, n_jobs=1)
     first, last = map(str, fits.test_error.tolist())
     assert [row["fit_test_error"] for row in table] == [first, "", "", last]
     assert Path("fits.pdf").read_bytes().startswith(b"%PDF")
@@ -146,6 +156,9 @@ def test_fits_stand_in_the_rows_of_their_own_points(rows, ridge):
         ("--lam 1 --projection absent.npy", "cannot read"),
         ("--lam 1 --layer tanh", "tanh:2"),
         ("--lam 1 --digits 0", "whole number"),
+        ("--lam 1 --projection 0.5:1,1.5", "values and weights"),
+        ("--lam 1 --projection 1:1,1.0:2", "given twice"),
+        ("--lam 1 --projection 1:1,2:1", "mean 1.5"),
         ("--lam 1 --seeds 5", "add --simulate"),
         ("--lam 1 --simulate --d 10000000", "GB"),
         ("--lam 1 --y loss", "train_loss"),

@@ -25,6 +25,7 @@ CASES = {
     "orthogonal": (lambda: hs.Model(BENT, projection="orthogonal").features, HALF),
     "orthogonal, tall": (lambda: hs.Model(BENT, projection="orthogonal").features, THREE),
     "spectrum": (lambda: hs.Model(BENT, projection=[0, 0.5, 2.5]).features, HALF),
+    "law": (lambda: hs.Model(BENT, projection={0: 1, 0.5: 1, 1.75: 2}).features, HALF),
     "no linear part": (lambda: hs.Model(EVEN).features, HALF),
     "deep": (lambda: hs.Deep([BENT, BENT], hidden=[2]), HALF),
     "deep, narrowing": (lambda: hs.Deep([BENT, BENT], hidden=["1/2"]), THREE),

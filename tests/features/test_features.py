@@ -68,5 +68,5 @@ def test_bad_projections(projection, point, message):
 
 
 def test_repeated_columns_warn():
-    with pytest.warns(UserWarning, match="nearly parallel"):
+    with pytest.warns(hs.EquivalenceWarning, match="nearly parallel"):
         hs.Model("sign", projection=hadamard(1024)[:256])

@@ -20,7 +20,7 @@ from hmmsym.threads import cached_property
 _ROUNDINGS = 8  # in a product of ratios; a square F is singular or not by the last of them
 _RANK_TOLERANCE = 1e-9  # on a gamma that the user gave as the largest that a spectrum allows
 _WRITTEN_OUT = 8  # the most values of a law whose terms fit on a line; more go into tables
-_t, _weight = sp.IndexedBase("t"), sp.IndexedBase("weight")
+_t, _weight = sp.IndexedBase("t"), sp.IndexedBase("mu")
 
 
 def marchenko_pastur(g: sp.Expr) -> sp.Expr:
@@ -217,8 +217,7 @@ class Law(Given):
 
     def _numbers(self, arithmetic: Arithmetic) -> np.ndarray:
         """The values and the weights, as two rows."""
-        rows = [list(map(arithmetic.number, row)) for row in (self.values, self.weights)]
-        return np.array(rows, arithmetic.dtype)
+        return np.array([list(map(arithmetic.number, row)) for row in (self.values, self.weights)])
 
     @property
     def mean(self) -> float:
