@@ -1,5 +1,6 @@
 """The model: features, a loss and a teacher, from which all else is derived."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from inspect import Parameter, signature
 from operator import attrgetter
@@ -10,10 +11,11 @@ import numpy as np
 from hmmsym.arguments import whole
 from hmmsym.definitions.activations import Kappas
 from hmmsym.display.steps import Derivation
-from hmmsym.errors import InputError, must_be
+from hmmsym.errors import EquivalenceWarning, InputError, must_be
 from hmmsym.export.python import to_python
 from hmmsym.features.base import Features
 from hmmsym.features.layer import projections
+from hmmsym.features.layer.equivalence import doubt_of_simulation
 from hmmsym.parsing.parser import exact
 from hmmsym.pickling import KeepsDigits, exactly
 from hmmsym.problem import Problem, read_problem
@@ -53,9 +55,10 @@ class Model(KeepsDigits):
     ----------
     activation, loss, teacher : str or sympy.Expr
         A catalogue name such as ``"huber(delta=2)"``, or a formula in x (and y, for the label).
-    projection : str or array_like
+    projection : str, array_like or mapping
         "gaussian" (the default), "orthogonal", "hadamard", "fourier" or "rademacher"; a d x p
-        matrix F; or the eigenvalues of F F^T / p.
+        matrix F; the d eigenvalues of F F^T / p; or their limiting law, as ``{value: weight}``.
+        A matrix or a list has a size, at which `solve` judges Gaussian equivalence.
     rho, noise : number
         The variance of the teacher's field (1 by default) and of the label noise (0).
         ``None`` leaves one symbolic.
@@ -230,12 +233,20 @@ class Model(KeepsDigits):
         ------
         ConvergenceError
             If a point cannot be confirmed to about nine digits.
+
+        Warns
+        -----
+        EquivalenceWarning
+            If the features, as given, may be too far from Gaussian for the prediction to hold.
         """
         if (solver := vars(self).get("_solver")) is None:
             with ticking(1, "model", progress):  # the first solve compiles the equations
                 solver = self._solver
         options: dict[str, Any] = {"digits": digits, "on_failure": on_failure, "progress": progress}
-        return Solution(**solve(solver, lam=lam, given=ratios, **options), model=self)
+        solution = Solution(**solve(solver, lam=lam, given=ratios, **options), model=self)
+        if doubt := self.features.doubt(solution):
+            warnings.warn(doubt, EquivalenceWarning, stacklevel=2)
+        return solution
 
     @_takes_ratios
     @exclusive
@@ -307,6 +318,12 @@ class Model(KeepsDigits):
         ConvergenceError
             If a fit cannot be confirmed to be optimal.
 
+        Warns
+        -----
+        EquivalenceWarning
+            If `d` is too small for one nonlinear layer to act as its Gaussian equivalent. The
+            fits are still right for their size, but `solve` may not predict them.
+
         Notes
         -----
         With ``intercept=False``, and in the inner layers of `Deep`, each unit is centred by its
@@ -317,9 +334,12 @@ class Model(KeepsDigits):
 
         planned = plan(self._problem, lam=lam, d=d, seeds=seeds, two_ratios=ratios)
         options = {"seeds": seeds, "seed": seed, "n_jobs": n_jobs, "progress": progress}
-        return simulate(
+        simulation = simulate(
             self._problem, planned, model=self, equivalent=equivalent, n_test=n_test, **options
         )
+        if doubt := doubt_of_simulation(self.features, simulation):
+            warnings.warn(doubt, EquivalenceWarning, stacklevel=2)
+        return simulation
 
     def separability(self, *, gamma: Any = None, n_over_d: Any = None) -> Any:
         """The largest n/p at which the training set is linearly separable, given one ratio."""
@@ -330,7 +350,12 @@ class Model(KeepsDigits):
 
     @_takes_ratios
     def bayes_error(self, **ratios: Any) -> Any:
-        """The least test error that any rule can reach on these features, given two ratios."""
+        """The least test error of any rule on the Gaussian-equivalent features, given two ratios.
+
+        It is a floor under `solve`, for every loss and penalty. It is not one for every rule on
+        the real features, whose nonlinear part is not noise: a rule that recovers the latent
+        vector from them can do better.
+        """
         from hmmsym.results.bayes import bayes_error
 
         self.features.require_teacher("bayes_error")

@@ -50,7 +50,7 @@ def _least_violation(law: Labels, seen: float, hidden: float, reach: float) -> f
 
     `seen` and `hidden` are the squared correlation of U with the teacher's field, and the rest.
     `reach` is 0 without an intercept, and 1 with a free one. A penalised one has
-    reach**2 = S/(1 + S): t0 is then in units of it, and adds noise of variance t0**2 (1 - reach**2).
+    reach**2 = S/(1 + S): the offset is then reach t0, with noise of variance t0**2 (1 - reach**2).
     """
     intercept = reach == 1
     one_step = law.certain and len(law.breaks) == 1 and (intercept or law.breaks[0] == 0)
