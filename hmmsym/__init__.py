@@ -4,7 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hmmsym.definitions.activations import kappas
-from hmmsym.errors import ConvergenceError, InputError, UndeterminedInterceptWarning
+from hmmsym.errors import (
+    ConvergenceError,
+    EquivalenceWarning,
+    InputError,
+    UndeterminedInterceptWarning,
+)
 from hmmsym.features.deep.layers import Deep
 from hmmsym.features.measured.covariances import Measured
 from hmmsym.model import Model
@@ -39,6 +44,7 @@ _LAZY = {
 __all__ = [
     "ConvergenceError",
     "Deep",
+    "EquivalenceWarning",
     "InputError",
     "Measured",
     "Model",

@@ -91,3 +91,10 @@ class ConvergenceError(RuntimeError):
 
 class UndeterminedInterceptWarning(UserWarning):
     """The theory does not pin the intercept down, so real fits may not match the prediction."""
+
+
+class EquivalenceWarning(UserWarning):
+    """The features may not act as Gaussian ones, so real fits may not match the prediction.
+
+    The message gives the cause, its figure and what to do.
+    """

@@ -1,5 +1,6 @@
 """The model: features, a loss and a teacher, from which all else is derived."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from inspect import Parameter, signature
 from operator import attrgetter
@@ -10,7 +11,7 @@ import numpy as np
 from hmmsym.arguments import whole
 from hmmsym.definitions.activations import Kappas
 from hmmsym.display.steps import Derivation
-from hmmsym.errors import InputError, must_be
+from hmmsym.errors import EquivalenceWarning, InputError, must_be
 from hmmsym.export.python import to_python
 from hmmsym.features.base import Features
 from hmmsym.features.layer import projections
@@ -229,12 +230,20 @@ class Model(KeepsDigits):
         ------
         ConvergenceError
             If a point cannot be confirmed to about nine digits.
+
+        Warns
+        -----
+        EquivalenceWarning
+            If the features, as given, may be too far from Gaussian for the prediction to hold.
         """
         if (solver := vars(self).get("_solver")) is None:
             with ticking(1, "model", progress):  # the first solve compiles the equations
                 solver = self._solver
         options: dict[str, Any] = {"digits": digits, "on_failure": on_failure, "progress": progress}
-        return Solution(**solve(solver, lam=lam, given=ratios, **options), model=self)
+        solution = Solution(**solve(solver, lam=lam, given=ratios, **options), model=self)
+        if doubt := self.features.doubt(solution):
+            warnings.warn(doubt, EquivalenceWarning, stacklevel=2)
+        return solution
 
     @_takes_ratios
     @exclusive

@@ -2,6 +2,8 @@
 
 import textwrap
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from hmmsym import ratios
 from hmmsym.arguments import unwrap
-from hmmsym.errors import UndeterminedInterceptWarning
+from hmmsym.errors import EquivalenceWarning, UndeterminedInterceptWarning
 from hmmsym.pickling import KeepsDigits
 from hmmsym.solver.check import right_digits
 from hmmsym.solver.conjugates import CONJUGATES
@@ -105,7 +107,7 @@ class Solution(KeepsDigits):
         return {name: unwrap(np.where(solved, getattr(again, name), np.nan)) for name in CONJUGATES}
 
     def _solve_again(self, arguments: dict[str, Any], digits: int | None) -> "Solution":
-        with warnings.catch_warnings(action="ignore", category=UndeterminedInterceptWarning):
+        with _without_repeating_warnings():
             return self.model.solve(**arguments, digits=digits, on_failure="mark")
 
     if not TYPE_CHECKING:
@@ -150,7 +152,7 @@ class Solution(KeepsDigits):
         chosen = {
             name: np.broadcast_to(value, solved.shape)[solved] for name, value in arguments.items()
         }
-        with warnings.catch_warnings(action="ignore", category=UndeterminedInterceptWarning):
+        with _without_repeating_warnings():
             finer = self.model.solve(**chosen, digits=most + 2).to_dict()
         mine = {name: column[solved.ravel()] for name, column in self.to_dict().items()}
         shown, rho = self.model._assignments, self.model.rho
@@ -179,6 +181,15 @@ class Solution(KeepsDigits):
         point = ", ".join(f"{name} = {text(name)}" for name in (*self.given, "lam"))
         rows = [f"  {name:<13}{text(name)}" for name in RESULTS if name in columns]
         return "\n".join([head, f"  at {point}", *rows])
+
+
+@contextmanager
+def _without_repeating_warnings() -> Iterator[None]:
+    """For solving the same points again: the first solve has said what there is to say."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", EquivalenceWarning)
+        warnings.simplefilter("ignore", UndeterminedInterceptWarning)
+        yield
 
 
 def _points(columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:

@@ -157,6 +157,13 @@ class Features(AnySize, ABC):
         """Draw whatever is random in the features and the teacher, short of the samples."""
         raise InputError(f"there is no way to sample {self}; give its class a sampler")
 
+    def doubt(self, solution: Any) -> str | None:
+        """Why these features may not act as Gaussian ones at the points of a `Solution`, if so.
+
+        Its fields may be arrays or mpmath numbers, and are NaN where a point failed.
+        """
+        return None
+
 
 def mean_moves(sigma: Activation, kappas: Kappas) -> bool:
     """Whether an activation's mean may move with its input's variance: only a proof says no."""
