@@ -11,7 +11,7 @@ import sympy as sp
 from sympy.printing.numpy import SciPyPrinter
 from sympy.printing.str import StrPrinter
 
-from hmmsym.export.template import FIXED_GAMMA, LARGEST_GAMMA, MODULE
+from hmmsym.export.template import FIXED_GAMMA, LARGEST_ALPHA, LARGEST_GAMMA, MODULE
 from hmmsym.features.base import Features
 from hmmsym.numerics.arithmetic import FLOAT
 from hmmsym.problem import Problem
@@ -54,7 +54,7 @@ def to_python(problem: Problem, shown: Assignments) -> str:
         error="test_mse" if "test_error" in problem.features.withheld else "test_error",
         meaning=f"{wrong} on a new sample.",
         example=problem.features.gamma or 0.5,
-        check_of_gamma=_check_of_gamma(problem.features),
+        checks=_check_of_gamma(problem.features) + _check_of_alpha(problem.features),
         appendix="".join(f"\n\n{part}" for part in used + tables),
     )
 
@@ -139,6 +139,10 @@ def _check_of_gamma(features: Features) -> str:
     if features.largest_gamma < np.inf:
         return LARGEST_GAMMA.substitute(gamma=float(features.largest_gamma))
     return ""
+
+
+def _check_of_alpha(features: Features) -> str:
+    return LARGEST_ALPHA.substitute(alpha=features.largest_alpha) if features.least_penalty else ""
 
 
 def _description(problem: Problem) -> str:

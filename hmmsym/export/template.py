@@ -54,7 +54,7 @@ def solve(alpha, gamma, lam):
     """
     if not all(0 < value < np.inf for value in (alpha, gamma, lam)):
         raise ValueError("alpha, gamma and lam must be positive and finite")
-$check_of_gamma
+$checks
     point = np.array([alpha, gamma, lam], float)
     state = np.array([0, 0, 0.1, 0] if HAS_INTERCEPT else [0, 0, 0.1])
     identity = np.eye(len(state))
@@ -108,6 +108,11 @@ $appendix''')
 FIXED_GAMMA = Template("""\
     if abs(gamma / $gamma - 1) > 1e-9:
         raise ValueError("these features fix gamma = d/p at $gamma")
+""")
+
+LARGEST_ALPHA = Template("""\
+    if alpha > $alpha * (1 + 1e-12):
+        raise ValueError("an alpha above $alpha may be beyond the reach of these samples")
 """)
 
 LARGEST_GAMMA = Template("""\

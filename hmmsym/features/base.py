@@ -90,6 +90,20 @@ class Features(AnySize, ABC):
         return np.inf
 
     @property
+    def largest_alpha(self) -> float:
+        """Up to this every point is in reach. Only features estimated from samples have a limit."""
+        return np.inf
+
+    @property
+    def least_penalty(self) -> float:
+        """The u below which df and h are not known."""
+        return 0.0
+
+    def unreachable(self, alpha: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """Which of these solutions rest on values of df and h that are not known."""
+        return np.zeros(len(alpha), bool)
+
+    @property
     def free_symbols(self) -> set[sp.Symbol]:
         """Parameters that have no value, and so prevent solving."""
         return set()

@@ -134,6 +134,11 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
     problem.teacher.require_binary("separability")
     variance = problem.rho + problem.noise
     require_values(*problem.features.free_symbols, problem.teacher.expr, variance)
+    if problem.features.least_penalty:
+        raise InputError(
+            f"separability is beyond the reach of {problem.features}, which can fit any labels; "
+            "give more samples than features"
+        )
     fixed = problem.features.gamma
     if fixed is not None:
         same = gamma is None or np.allclose(positive("gamma", gamma), fixed, rtol=1e-9, atol=0)
@@ -152,6 +157,7 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
     def threshold(gamma: float) -> float:
         found = problem.features.resolvent(penalties, np.ones(2), np.full(2, gamma))
         rank, seen, unseen = (_limit(*values) for values in (found.df, found.h, found.unseen))
+        unseen = min(unseen, 1)  # which an estimate from samples may pass
         least = _least_violation(law, signal * seen, noise + signal * unseen, problem.has_intercept)
         return rank / least if least else np.inf
 

@@ -120,6 +120,11 @@ def solve(
                         found, cause = {}, f": {error}"
             for name, values in found.items():
                 columns[name][part] = values
+            beyond = start + _unreachable(problem, here.alpha, columns["u"][part])
+            if beyond.size and on_failure == "raise":
+                raise _out_of_reach(problem, _place(columns, names, beyond[0], optimal), count)
+            for name, values in blank(beyond.size, dtype).items() if beyond.size else ():
+                columns[name][beyond] = values
             failed = start + np.flatnonzero(columns["regime"][part] == FAILED)
             if failed.size and on_failure == "raise":
                 if obstacle := solver.obstacle(at.lam[failed[0]]):
@@ -147,6 +152,18 @@ def solve(
         values.flags.writeable = False
     shaped = {k: v.reshape(shape) if shape else v.item() for k, v in columns.items()}
     return shaped | {"given": names, "digits": digits, "_arguments": arguments}
+
+
+def _unreachable(problem: Problem, alpha: np.ndarray, u: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(problem.features.unreachable(alpha, np.asarray(u, float)))
+
+
+def _out_of_reach(problem: Problem, place: str, count: int) -> InputError:
+    features = problem.features
+    cause = f" is beyond the reach of {features}: they cannot tell what a fit to more would do here"
+    remedy = f"; keep `alpha` at or below {features.largest_alpha:.6g}, or give more samples"
+    others = "; `on_failure='mark'` keeps the other points" * (count > 1)
+    return InputError("the point " + place + cause + marked(remedy + others))
 
 
 def _place(columns: Columns, names: tuple[str, ...], k: int, optimal: bool) -> str:

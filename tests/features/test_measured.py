@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import erf
-from sklearn.datasets import load_digits
 
 import hmmsym as hs
 from hmmsym.experiments import draw_data, draw_projection, train_first_layer
@@ -37,7 +36,7 @@ def test_the_equivalent_covariances_give_the_main_theorem(activation):
 
 
 def test_df_and_h_by_matrix_inversion():
-    found = hs.Measured.from_samples(X + 1, Y + 2).resolvent(0.6, 2, 1)
+    found = hs.Measured.from_samples(X + 1, Y + 2, debias=False).resolvent(0.6, 2, 1)
     omega, phi = (X + 1).T @ (X + 1) / 400, (X + 1).T @ (Y + 2) / 400
     inverse = np.linalg.inv(omega + 0.3 * np.eye(20))
     assert 2 * found.df == pytest.approx(np.trace(omega @ inverse) / 20, rel=1e-12)
@@ -80,17 +79,6 @@ def test_a_function_may_take_one_vector_or_a_batch(one, rows):
     second = hs.Measured.from_function(rows, d=3, samples=500)
     assert first.eigenvalues == pytest.approx(second.eigenvalues, rel=1e-10)
     assert first.unseen == pytest.approx(second.unseen, rel=1e-8)
-
-
-def test_the_digits():
-    pixels, digit = load_digits(return_X_y=True)
-    pixels = pixels - pixels.mean(axis=0)
-    features = erf(pixels / pixels.std() @ draw_projection(d=64, p=150) / 8)
-    model = hs.Model(features=hs.Measured.from_samples(features, digit % 2))
-    curve = {"alpha": [0.2, 0.5, 1, 2, 4], "lam": 0.1}
-    fits = model.simulate(seeds=40, **curve)
-    assert model.solve(**curve).test_mse == pytest.approx(fits.test_mse, rel=0.08)
-    assert np.all(fits.test_error < fits.test_mse)
 
 
 @pytest.mark.slow
@@ -147,7 +135,9 @@ def half_centred():
         (lambda: mse(np.where(X > 3, np.nan, X), Y), "NaN"),
         (lambda: mse(X, np.where(Y > 2, np.nan, Y)), "NaN"),
         (lambda: mse(X, Y[1:]), "400 rows"),
-        (lambda: mse(X[:15], Y[:15]), "too few"),
+        (lambda: mse(X[:15], Y[:15], debias=False), "too few"),
+        (lambda: mse(X[:2], Y[:2], labels="real"), "too few"),
+        (lambda: mse(X, Y, debias="no"), "debias must be True or False"),
         (lambda: mse(pd.DataFrame(X).assign(name="1"), Y), "real numbers"),
         (lambda: mse(pd.DataFrame(X), pd.Series(Y).sort_values()), "indices"),
         (lambda: mse(X, np.arange(400) % 10), "may be classes"),

@@ -11,13 +11,14 @@ import sympy as sp
 
 from hmmsym.arguments import positive, whole
 from hmmsym.definitions.losses import Loss
-from hmmsym.display.steps import equal
-from hmmsym.errors import InputError
+from hmmsym.errors import InputError, must_be
 from hmmsym.features.base import Features, StepParts, require_variance
-from hmmsym.features.measured import reading
+from hmmsym.features.measured import gaussianity, reading
+from hmmsym.features.measured.debiasing import Population
 from hmmsym.features.measured.moments import Moments, blocks, measure
 from hmmsym.features.measured.reading import FeatureMap, real_array
-from hmmsym.features.resolvent import Resolvent, shrinkage, spectral_sum
+from hmmsym.features.measured.spectrum import Spectrum
+from hmmsym.features.resolvent import Resolvent
 from hmmsym.features.sampling import Batch, Request, Sampler, Sizes, count, require_memory
 from hmmsym.numerics.arithmetic import Arithmetic, Array
 from hmmsym.parsing.parser import exact
@@ -30,7 +31,7 @@ MAX_LATENT = 10**6
 """The largest d of a feature map, which is tried on a few vectors before p is known."""
 
 _TRAINING_SHARE = 0.9  # of the user's samples, at most; the rest are tested on
-_e, _a = sp.IndexedBase("e"), sp.IndexedBase("a")
+_FEWEST_SAMPLES = 3  # centring takes one, and a spread needs two
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -80,9 +81,15 @@ class Measured(Features):
 
     @classmethod
     def from_samples(
-        cls, X: Any, y: Any = None, *, field: Any = None, labels: str | None = None
+        cls,
+        X: Any,
+        y: Any = None,
+        *,
+        field: Any = None,
+        labels: str | None = None,
+        debias: bool = True,
     ) -> "Measured":
-        """Measure the covariances on N samples, which biases the errors by a share of order p/N.
+        """Estimate df and h from N samples.
 
         Parameters
         ----------
@@ -96,21 +103,30 @@ class Measured(Features):
             `teacher`, `rho` and `noise` then make the labels, and every loss is covered.
         labels : {"binary", "real"}, optional
             Needed where `y` could be read either way.
+        debias : bool
+            By default, correct for N being finite. Every n <= N (N - 1, if the samples are centred)
+            is then in reach, even with p > N, and `solve` refuses a larger n where the samples
+            cannot tell. False takes the samples' moments as exact, which needs N > p + 1 and makes
+            the errors too low by a share of order p/N. Either way `eigenvalues`, `shares`, `unseen`
+            and ``simulate(equivalent=True)`` are those of the samples' own moments.
         """
+        if not isinstance(debias, bool | np.bool_):
+            raise must_be("debias", "True or False", debias)
         if (y is None) == (field is None):
             raise InputError("give exactly one of the labels y and a known teacher's field")
         rows = real_array("X", X, 2)
-        _check_count(*rows.shape)
+        _check_count(*rows.shape, debias=debias)
+        kind: Any = {"d": None, "rows": rows, "debias": bool(debias)}
         if y is not None:
             targets, classes = reading.read_labels(reading.column("y", y, X), labels)
             moments = measure(blocks(rows, targets))
-            return LabelledSamples(moments, None, rows=rows, targets=targets, classes=classes)
+            return LabelledSamples(moments, targets=targets, classes=classes, **kind)
         nu = real_array("field", reading.column("field", field, X), 1)
         if labels is not None:
             raise InputError("labels describes y; with field, give it to the model")
         if len(np.unique(nu)) < 3 or abs(nu.mean()) > nu.std() * (0.1 + 5 / np.sqrt(len(nu))):
             raise InputError("field must be Gaussian with mean zero; pass labels as y")
-        return Samples(measure(blocks(rows, nu)), None, rows=rows, targets=nu)
+        return Samples(measure(blocks(rows, nu)), targets=nu, **kind)
 
     @classmethod
     def from_function(
@@ -205,36 +221,31 @@ class Measured(Features):
         """The share that none does."""
         return self._spectrum[2]
 
+    @cached_property
+    def _estimate(self) -> Spectrum:
+        """What df and h are read from."""
+        return Spectrum(*self._spectrum, self.p)
+
     def equations(self) -> list[sp.Eq]:
-        i = sp.Symbol("i", integer=True)
-        kept, over = shrinkage(_e[i], s.u), (i, 0, len(self.eigenvalues) - 1)
-        df, h = sp.Sum(kept, over) / self.p, s.rho * sp.Sum(_a[i] * kept, over)
-        return equal({s.df(s.u): df, s.h(s.u): h})
+        return self._estimate.equations()
 
     def tables(self) -> dict[sp.IndexedBase, np.ndarray]:
-        return {_e: self.eigenvalues, _a: self.shares}
+        return self._estimate.tables()
 
     def steps(self) -> list[StepParts]:
-        reason = (
-            "One eigendecomposition of the covariance gives each eigenvalue $e$ and the share $a$ "
-            "of the target's variance that its eigenvector explains."
-        )
-        return [("Two functions from the measured covariances", reason, self.equations())]
+        title = "Two functions from the measured covariances"
+        return [(title, self._estimate.reason(), self.equations())]
 
     @cached_property
-    def _solvable(self) -> tuple[np.ndarray, np.ndarray, float]:
-        require_variance("this covariance", self.eigenvalues.sum() / self.p)
-        return self._spectrum
+    def _solvable(self) -> Spectrum:
+        require_variance("this covariance", self._estimate.eigenvalues.sum() / self.p)
+        return self._estimate
 
     def evaluate(
         self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
     ) -> Resolvent:
         w, alpha, _ = np.broadcast_arrays(w, alpha, d_over_n)
-        values, shares, unseen = map(arithmetic.array, self._solvable)
-        seen, masses = shares.sum(), np.full(len(values), arithmetic.number(1) / self.p)
-        found = spectral_sum(values, masses, shares / (seen or 1), w, alpha, arithmetic)
-        total = seen + unseen  # which is 1 in floats, but not in more digits
-        return found.with_h_times(seen / total, unseen / total)
+        return self._solvable.resolvent(w, alpha, arithmetic)
 
     def check_sizes(self, sizes: Sizes) -> None:
         if (sizes.d, sizes.p) != self.shape:
@@ -301,6 +312,7 @@ class Samples(Estimated):
 
     rows: np.ndarray
     targets: np.ndarray
+    debias: bool = False  #: as it was for samples that were pickled without it
 
     @property
     def target_mean(self) -> float:
@@ -311,6 +323,52 @@ class Samples(Estimated):
     def target_variance(self) -> float:
         """E[nu^2]."""
         return self.moments.variance + (self.moments.target_mean - self.target_mean) ** 2
+
+    @property
+    def _centred(self) -> bool:
+        """Whether the spectrum is that of centred samples, which are worth one fewer."""
+        return True
+
+    @cached_property
+    def _population(self) -> Population:
+        samples = len(self.rows) - self._centred
+        if self._centred:
+            values, shares, unseen = self.moments.spectrum(self.moments.variance)
+            values = values * (len(self.rows) / samples)
+            offset = 1 - self.moments.variance / self.target_variance
+        else:
+            (values, shares, unseen), offset = self._spectrum, 0.0
+        if len(values) >= samples:  # anything beyond the full rank is rounding
+            values, shares, unseen = values[-samples:], shares[-samples:], 0.0
+        total = shares.sum() + unseen
+        return Population(values, shares / total, unseen / total, self.p, samples, offset)
+
+    @cached_property
+    def _estimate(self) -> Spectrum:
+        return self._population if self.debias else super()._estimate
+
+    @property
+    def largest_alpha(self) -> float:
+        return self._population.samples / self.p if self.debias else np.inf
+
+    @property
+    def least_penalty(self) -> float:
+        return self._population.least_penalty if self.debias else 0.0
+
+    def unreachable(self, alpha: np.ndarray, u: np.ndarray) -> np.ndarray:
+        return (self._population if self.debias else super()).unreachable(alpha, u)
+
+    @cached_property
+    def _leverage(self) -> gaussianity.Leverage:
+        return gaussianity.Leverage.of(self.rows, self.moments)
+
+    @cached_property
+    def _doubt_of_field(self) -> str | None:
+        return gaussianity.doubt_of_field(self.targets) if self.has_teacher else None
+
+    def doubt(self, solution: Any) -> str | None:
+        alpha, u = (np.ravel(np.asarray(values, float)) for values in (solution.alpha, solution.u))
+        return self._doubt_of_field or self._leverage.doubt(alpha, u)
 
     def check_sizes(self, sizes: Sizes) -> None:
         super().check_sizes(sizes)
@@ -360,7 +418,13 @@ class LabelledSamples(Samples):
         return self.moments.target_mean if self.intercept else 0.0
 
     def own_labels(self) -> tuple[sp.Expr, float]:
-        return s.x + exact(self.target_mean, "y"), self.target_variance
+        N = len(self.rows)
+        correction = N / (N - 1) if self.debias and self.intercept else 1  # Bessel's
+        return s.x + exact(self.target_mean, "y"), self.target_variance * correction
+
+    @property
+    def _centred(self) -> bool:
+        return self.intercept is not None or self.moments.centred
 
     def check(self, loss: Loss, rho: sp.Expr) -> None:
         if algebra.cancel(loss.expr.diff(s.x) / (s.x - s.y)).has(s.x, s.y):
@@ -373,14 +437,14 @@ class LabelledSamples(Samples):
         return moments.spectrum(self.target_variance)
 
 
-def _check_count(samples: int, p: int) -> None:
-    if samples <= p + 1:
+def _check_count(samples: int, p: int, *, debias: bool = False) -> None:
+    if samples < (_FEWEST_SAMPLES if debias else p + 2):
         raise InputError(
             f"{samples} samples are too few to measure the covariance of {p} features; give "
             "several times as many samples as features, one sample to a row"
         )
     require_memory(f"the covariance of {p} features", 6 * p * p, "use fewer features")
-    if samples < 5 * p:
+    if samples < 5 * p and not debias:
         warnings.warn(
             f"with {samples} samples of {p} features, predicted errors can be too low by "
             f"{p / samples:.0%}; give more samples",

@@ -65,13 +65,20 @@ class Moments:
             )
         return values[values > 0], shares, unseen if unseen > 100 * _ROUNDING else 0.0
 
+    @property
+    def centred(self) -> bool:
+        """Whether the features' mean is zero to rounding, as after standardising them."""
+        return bool(
+            self.mean @ self.mean <= (10 * _SINGLE_PRECISION) ** 2 * self.covariance.trace()
+        )
+
     def mean_is_intercept(self) -> bool:
         """The mean is an intercept if it stands far out of the noise, and nothing if lost in it."""
         if not self.mean.any():
             return False
         (values, along, _), p = self.decomposition, len(self.mean)
         scale = values.mean() + 1e-300
-        if np.sum(along**2 / (values + scale)) > 5:
+        if np.sum(along**2 / (values + scale)) > 5 * max(1, p / self.samples):
             return True
         chance = (p + 5 * np.sqrt(2 * p) + 10) / self.samples
         if np.sum(along**2 / (values + 1e-3 * scale)) < 0.02 + chance:
