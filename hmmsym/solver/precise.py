@@ -34,6 +34,8 @@ def _newton(system: Residuals, state: State, at: Points, rule: Rule, digits: int
     straight = all(arc.straight for graph in system.channel.graphs for arc in graph.arcs)
     for _ in range(200 if straight and system.channel.nesting == 1 else 20):  # as time allows
         here = system.linearise(state, at, rule)
+        if MP.imag(here.residual).any():  # as it can be with df and h estimated from samples
+            raise ConvergenceError("a variance became negative under mpmath")
         miss = abs(here.residual).max()
         step = _step(here, 0)
         if (size := abs(step).max()) > 1:

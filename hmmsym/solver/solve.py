@@ -123,8 +123,10 @@ def solve(
             beyond = start + _unreachable(problem, here.alpha, columns["u"][part])
             if beyond.size and on_failure == "raise":
                 raise _out_of_reach(problem, _place(columns, names, beyond[0], optimal), count)
-            for name, values in blank(beyond.size, dtype).items() if beyond.size else ():
-                columns[name][beyond] = values
+            if beyond.size:
+                unknown = blank(beyond.size, dtype) | ({"lam": np.nan} if optimal else {})
+                for name, nothing in unknown.items():
+                    columns[name][beyond] = nothing
             failed = start + np.flatnonzero(columns["regime"][part] == FAILED)
             if failed.size and on_failure == "raise":
                 if obstacle := solver.obstacle(at.lam[failed[0]]):

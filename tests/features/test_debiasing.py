@@ -17,6 +17,7 @@ from hmmsym.symbolic import symbols as s
 
 PIXELS, DIGIT = load_digits(return_X_y=True)
 ODD = np.where(DIGIT % 2, 1.0, -1.0)
+pytestmark = pytest.mark.filterwarnings("ignore:.*by chance")  # many cases here are tiny
 uneven = pytest.mark.filterwarnings("ignore::hmmsym.EquivalenceWarning")
 
 # From an independent implementation, on the first N digits. Each row has N, n, lam and the
@@ -142,7 +143,6 @@ def test_pure_noise_is_not_predicted_to_be_learnt():
     assert np.any(np.mean(plain, axis=0) < 1 - 3 * np.std(plain, axis=0, ddof=1))
 
 
-@uneven
 @pytest.mark.slow
 def test_the_digits_against_held_out_fits():
     pixels = PIXELS - PIXELS.mean(axis=0)
@@ -193,6 +193,7 @@ def test_samples_that_the_user_centred_count_as_one_fewer(intercept):
     assert centred == pytest.approx(ridge(X, y, True).solve(**point).test_mse * 29 / 30)
 
 
+@pytest.mark.slow
 def test_a_point_beyond_the_reach_of_the_samples_is_refused():
     model = ridge(*draw(30, 60))
     for options in ({"lam": 1e-4}, {"lam": 0}, {"lam": 1e-4, "digits": 18}):
@@ -201,6 +202,9 @@ def test_a_point_beyond_the_reach_of_the_samples_is_refused():
     marked = model.solve(alpha=[0.5, 0.6], lam=[[1e-4], [1]], on_failure="mark")
     assert np.isnan(marked.test_mse).tolist() == [[False, True], [False, False]]
     assert marked.regime[0, 1] == "failed"
+    X, _ = draw(20, 60)
+    best = ridge(X, X[:, 0]).solve(alpha=[0.3, 3], lam="optimal", on_failure="mark")
+    assert np.isnan(best.lam).tolist() == np.isnan(best.test_mse).tolist() == [False, True]
     X, _ = draw(30, 60)
     field = hs.Measured.from_samples(X, field=X[:, 0] / X[:, 0].std())
     with pytest.raises(hs.InputError, match="separability is beyond the reach"):
@@ -217,6 +221,22 @@ def test_below_full_rank_a_larger_n_is_in_reach_unless_a_variance_is_negative():
     with pytest.raises(hs.InputError, match="beyond the reach"):
         model.solve(alpha=100, lam=0)
     assert model.solve(alpha=100, lam=np.inf).test_mse == pytest.approx(float(model.rho))
+
+
+@pytest.mark.slow
+def test_a_variance_of_exactly_zero_is_solved_or_marked():
+    """At n = N, labels with no part along any feature leave the student's field no spread."""
+    X, y = draw(200, 20)
+    model = ridge(X, y - X @ np.linalg.lstsq(X, y)[0])
+    found = model.solve(alpha=10, lam=[0, 1, 100], on_failure="mark")
+    solved = found.regime != "failed"
+    assert np.isnan(found.Q[~solved]).all()
+    assert found.Q[solved] == pytest.approx(found.M[solved] ** 2 / float(model.rho))
+
+
+def test_about_as_many_samples_as_features_warn_of_the_scatter():
+    with pytest.warns(UserWarning, match="58 samples of 50 features.* 50% by chance"):
+        ridge(*draw(58, 50))
 
 
 @pytest.mark.parametrize("debias", [True, False])

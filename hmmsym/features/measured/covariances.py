@@ -32,6 +32,7 @@ MAX_LATENT = 10**6
 
 _TRAINING_SHARE = 0.9  # of the user's samples, at most; the rest are tested on
 _FEWEST_SAMPLES = 3  # centring takes one, and a spread needs two
+_MOST_SCATTER = 0.25  # of a debiased error from one set of samples to the next, without a warning
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -224,7 +225,8 @@ class Measured(Features):
     @cached_property
     def _estimate(self) -> Spectrum:
         """What df and h are read from."""
-        return Spectrum(*self._spectrum, self.p)
+        values, shares, unseen = self._spectrum
+        return Spectrum(values, shares, unseen, self.p)
 
     def equations(self) -> list[sp.Eq]:
         return self._estimate.equations()
@@ -356,7 +358,9 @@ class Samples(Estimated):
         return self._population.least_penalty if self.debias else 0.0
 
     def unreachable(self, alpha: np.ndarray, u: np.ndarray) -> np.ndarray:
-        return (self._population if self.debias else super()).unreachable(alpha, u)
+        if self.debias:
+            return self._population.unreachable(alpha, u)
+        return super().unreachable(alpha, u)
 
     @cached_property
     def _leverage(self) -> gaussianity.Leverage:
@@ -444,7 +448,15 @@ def _check_count(samples: int, p: int, *, debias: bool = False) -> None:
             "several times as many samples as features, one sample to a row"
         )
     require_memory(f"the covariance of {p} features", 6 * p * p, "use fewer features")
-    if samples < 5 * p and not debias:
+    # At a small penalty, a debiased error is in effect a mean of |N - p| squares.
+    scatter = np.sqrt(2 / max(abs(samples - p), 1))
+    if debias and scatter > _MOST_SCATTER:
+        warnings.warn(
+            f"with {samples} samples of {p} features, errors predicted at a small lam can be off "
+            f"by {scatter:.0%} by chance; give more samples",
+            stacklevel=3,
+        )
+    if not debias and samples < 5 * p:
         warnings.warn(
             f"with {samples} samples of {p} features, predicted errors can be too low by "
             f"{p / samples:.0%}; give more samples",

@@ -20,7 +20,6 @@ from hmmsym.features.measured.spectrum import EIGENVALUES, Spectrum
 from hmmsym.features.resolvent import Resolvent, spectral_sum
 from hmmsym.gaussian.implicit import Root
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
-from hmmsym.parsing.parser import exact
 from hmmsym.symbolic import symbols as s
 
 u_N, t_N = sp.symbols("u_N t_N", real=True)
@@ -61,7 +60,7 @@ class Population(Spectrum):
         v = sp.Symbol("v", real=True)
         # On its way to a solution an iteration may pass below u_N = 0, as far as the first pole.
         lowest = -EIGENVALUES[0] if self.full_rank else 0
-        fitted = s.rho * (1 - exact(self.offset, "y"))
+        fitted = s.rho * sp.Float(1 - self.offset, 17) if self.offset else s.rho
         return equal(
             {
                 u_N: Root(sp.Lambda(v, v / left_of_noise(v) - s.u), lowest, sp.oo),
