@@ -141,6 +141,11 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
     problem.teacher.require_binary("separability")
     variance = problem.rho + problem.noise
     require_values(*problem.features.free_symbols, problem.teacher.expr, variance)
+    if problem.features.least_penalty:
+        raise InputError(
+            f"separability is beyond the reach of {problem.features}, which can fit any labels; "
+            "give more samples than features"
+        )
     fixed = problem.features.gamma
     if fixed is not None:
         same = gamma is None or np.allclose(positive("gamma", gamma), fixed, rtol=1e-9, atol=0)
@@ -164,6 +169,7 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
         if uneven and problem.features.has_mean_term:
             (S,) = problem.features.mean_term(np.zeros(1), np.ones(1), np.full(1, gamma)).S
             reach = np.sqrt(S / (1 + S))
+        unseen = min(unseen, 1)  # which an estimate from samples may pass
         least = _least_violation(law, signal * seen, noise + signal * unseen, reach)
         return rank / least if least else np.inf
 
