@@ -16,6 +16,8 @@ from hmmsym.definitions.activations import Activation, Kappas, activation, kappa
 from hmmsym.display.steps import equal
 from hmmsym.errors import InputError, marked
 from hmmsym.features.base import Features, StepParts, mean_moves, require_variance
+from hmmsym.features.deep.offset_sums import Layer
+from hmmsym.features.deep.offsets import Offsets, offsets
 from hmmsym.features.deep.stack import Level, through_stack
 from hmmsym.features.layer.network import Network
 from hmmsym.features.layer.projections import PROJECTIONS
@@ -28,7 +30,7 @@ from hmmsym.features.layer.recursion import (
 )
 from hmmsym.features.layer.spectra import square_if_close
 from hmmsym.features.resolvent import Resolvent, shrinkage
-from hmmsym.features.sampling import Request
+from hmmsym.features.sampling import Request, Sampler
 from hmmsym.gaussian.implicit import Root
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.parsing.parser import Params, exact
@@ -81,21 +83,16 @@ def _listed(name: str, values: Any, example: str) -> list[Any]:
 def _layers(
     specs: list[Any], centre: bool, params: Params
 ) -> list[tuple[Activation, Kappas, sp.Expr]]:
-    """Each layer's activation and kappas, and the variance of its input."""
+    """Each layer's activation and kappas, and the second moment of its input."""
     layers, variance = [], sp.S.One
     with progress.bar(len(specs), "layer", None) as bar:
         for depth, spec in enumerate(specs[:-1], 1):
             sigma = activation(spec, params=params)
             numbers = kappas(sigma, variance=variance)
-            if numbers.k0 != 0 and not centre:
-                raise InputError(
-                    f"layer {depth} ({sigma.name}) has a mean that is not zero, which the "
-                    "recursion does not cover in an inner layer; "
-                    + marked("pass `centre=True` to remove it")
-                )
             if numbers.k1 == 0 and numbers.k_star_squared == 0:
                 raise InputError(f"layer {depth} ({sigma.name}) is constant; remove it")
-            sigma, numbers = _centred(sigma, numbers)
+            if centre:
+                sigma, numbers = _centred(sigma, numbers)
             layers.append((sigma, numbers, variance))
             variance = numbers.second_moment
             if variance.is_number and not variance.is_Rational:
@@ -119,15 +116,16 @@ class Deep(Features):
     hidden : list of float
         p_l/d for each layer but the last.
     centre : bool
-        Subtract its mean from each inner layer. The recursion needs that mean to be zero, so an
-        inner activation such as "relu" is refused without it.
+        Subtract its mean from each inner layer. Without it, an inner activation such as "relu"
+        gives each unit above it an offset, and the last layer's means act as a free intercept.
     params : mapping, optional
         Values of other symbols in the activations.
 
     Attributes
     ----------
     layer_kappas, variances
-        Each layer's kappas, and the variance of its input at which they are taken.
+        Each layer's kappas, and the variance of its input at which they are taken. Above an
+        uncentred layer both are over all units together, so the variance includes the offsets'.
 
     Examples
     --------
@@ -140,6 +138,7 @@ class Deep(Features):
     layer_kappas: tuple[Kappas, ...]
     variances: tuple[sp.Expr, ...]
     _typed: tuple[Any, ...] = ()
+    _offsets: Offsets | None = None  # takes over where an inner layer has a mean
 
     @exclusive
     def __init__(
@@ -164,6 +163,7 @@ class Deep(Features):
         sigmas, numbers, variances = zip(*layers, strict=True)
         vars(self).update(activations=sigmas, layer_kappas=numbers, variances=variances)
         vars(self).update(hidden=tuple(widths), _typed=tuple(specs))
+        vars(self).update(_offsets=offsets([Layer(*layer) for layer in layers], widths))
 
     @exclusive
     def __repr__(self) -> str:
@@ -195,6 +195,8 @@ class Deep(Features):
 
     @property
     def uncentred(self) -> bool:
+        if self._offsets:
+            return not self._offsets.centred
         return bool(self.layer_kappas[-1].k0 != 0)
 
     @property
@@ -204,8 +206,11 @@ class Deep(Features):
     def with_intercept(self, intercept: bool | None) -> "Deep":
         if intercept is not False:
             return self
-        sigma, numbers = _centred(self.activations[-1], self.layer_kappas[-1])
         found = copy(self)
+        if self._offsets:
+            vars(found).update(_offsets=replace(self._offsets, centred=True))
+            return found
+        sigma, numbers = _centred(self.activations[-1], self.layer_kappas[-1])
         vars(found).update(activations=(*self.activations[:-1], sigma))
         vars(found).update(layer_kappas=(*self.layer_kappas[:-1], numbers))
         return found
@@ -218,6 +223,8 @@ class Deep(Features):
         return u, df, [sp.S.One, *self.hidden, 1 / s.gamma]
 
     def equations(self) -> list[sp.Eq]:
+        if self._offsets:
+            return self._offsets.equations()
         (u, df, widths), base = self._unknowns(), self._base
         lowest = shrinkage(_symbols(base)[2] ** 2 if base else sp.S.One, u[base])
         rows = {df[base]: lowest}
@@ -230,6 +237,8 @@ class Deep(Features):
 
     def definitions(self) -> list[sp.Eq]:
         """The recursion run upwards, from the lowest penalty at which it ends in u."""
+        if self._offsets:
+            return self._offsets.definitions()
         (u, df, widths), base = self._unknowns(), self._base
         values: dict[sp.Expr, sp.Expr] = {}
         for i in range(max(base, 1), len(u)):
@@ -247,6 +256,8 @@ class Deep(Features):
         return [*equal(values | {u[base]: _lowest_penalty(rows, u[base:])} | rows), h]
 
     def steps(self) -> list[StepParts]:
+        if self._offsets:
+            return self._offsets.steps()
         found: list[StepParts] = []
         for i, sigma in enumerate(self.activations, 1):
             numbers, (r, k1, k_star) = self.layer_kappas[i - 1], _symbols(i)
@@ -287,6 +298,8 @@ class Deep(Features):
     def evaluate(
         self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
     ) -> Resolvent:
+        if self._offsets:
+            return self._offsets.evaluate(w, alpha, d_over_n, arithmetic)
         w, alpha, d_over_n = np.broadcast_arrays(w, alpha, d_over_n)
         shape, one = w.shape, arithmetic.number(1)
         w, alpha, d_over_n = w.ravel(), alpha.ravel(), d_over_n.ravel()
@@ -305,7 +318,9 @@ class Deep(Features):
             found = with_noise(no_linear_part(0 * w), w, alpha, levels[0].star, arithmetic)
         return Resolvent(*(np.reshape(field, shape) for field in found))
 
-    def sampler(self, request: Request) -> Network:
+    def sampler(self, request: Request) -> Sampler:
+        if self._offsets:
+            return self._offsets.sampler(request)
         layers = list(zip(self.activations, self.layer_kappas, strict=True))
         return Network(request, PROJECTIONS["gaussian"], layers, FLOAT.number(self.variances[-1]))
 

@@ -1,0 +1,137 @@
+"""The means over the offsets as sums, on finer grids until two of them agree.
+
+A unit's kappas are smooth in its offset, whatever the activation, so equal steps converge fast.
+Each grid also reaches further than the last, and takes more nodes to find each unit's kappas.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.definitions.activations import Activation, Kappas
+from hmmsym.errors import InputError, marked
+from hmmsym.features.deep import unequal, units
+from hmmsym.features.deep.unequal import Units
+from hmmsym.features.resolvent import Resolvent
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
+from hmmsym.numerics.quadrature import Rule
+
+_GRIDS = 5  # the last stops short of units so nearly dead that they would feel the stand-in for 0
+_ROUNDINGS = 1e5  # by which two grids may differ: in floats, 2e-11
+_MOST_OFFSETS = 10_000  # in one layer; each takes some hundreds of nodes
+_BLOCK = 256  # points held at once, so that the memory stays at some tens of MB
+_NO_PENALTY = 4  # a power of the rounding error, below which w stands for 0
+_REMEDY = marked("pass `centre=True` to centre the inner layers")
+
+
+class Layer(NamedTuple):
+    """An activation, its kappas over all units together, and the second moment of its input."""
+
+    sigma: Activation
+    kappas: Kappas
+    variance: sp.Expr
+
+    @property
+    def own_variance(self) -> sp.Expr:
+        """Of its output, over samples and units together."""
+        return self.kappas.k1**2 * self.variance + self.kappas.k_star_squared
+
+
+class Stack(NamedTuple):
+    """Layers, counted from 1, of which the `first` has a mean and so gives offsets to all above."""
+
+    layers: tuple[Layer, ...]
+    first: int
+
+    @property
+    def base(self) -> int:
+        """The last layer with no linear part, which hides all below it; 0 if there is none."""
+        alike = enumerate(self.layers[: self.first], 1)
+        return max((i for i, layer in alike if layer.kappas.k1 == 0), default=0)
+
+
+def confirmed(stack: Stack, a: Array, w: Array, arithmetic: Arithmetic) -> Resolvent:
+    """The fields at each penalty w, given a row of n/p_l for each level from the base up.
+
+    At w = 0 the slope of df is a mean of 1/variance, which nearly dead units can make infinite.
+    Floats then give nan for it, as the solver may want only the rank. If not, it turns to mpmath.
+    """
+    if arithmetic.exact:  # floats can tell in a moment what would take mpmath minutes
+        rough = np.maximum(FLOAT.array(arithmetic.real(w)), FLOAT.tiny(_NO_PENALTY + 1))
+        if np.isnan(confirmed(stack, FLOAT.array(a), rough, FLOAT).df_slope).any():
+            raise _unconfirmed()
+    starts = range(0, max(len(w), 1), _BLOCK)
+    with np.errstate(all="ignore"):
+        blocks = [_block(stack, a[:, k : k + _BLOCK], w[k : k + _BLOCK], arithmetic) for k in starts]
+    found = Resolvent(*np.concatenate(blocks, axis=1))
+    return found.with_h_times(0, 1) if stack.base else found
+
+
+def _block(stack: Stack, a: Array, w: Array, arithmetic: Arithmetic) -> Array:
+    penalties = unequal.first_guess(_grid(stack, 0, arithmetic.digits, arithmetic), a, w)
+    fields = np.zeros((len(Resolvent._fields), len(w)), penalties.dtype)
+    left = np.arange(len(w))
+    for fineness in range(_GRIDS):
+        layers = _grid(stack, fineness, arithmetic.digits, arithmetic)
+        found, unsettled = unequal.penalties(layers, a[:, left], penalties[:, left], arithmetic)
+        if unsettled.any():
+            raise InputError(
+                "the recursion over uncentred layers loses its digits at this penalty, as it does "
+                "for an affine layer as wide as the one below; raise lam, or " + _REMEDY
+            )
+        finer = np.array(unequal.resolvent(layers, a[:, left], found, arithmetic))
+        change, size = (abs(arithmetic.real(f)) for f in (finer - fields[:, left], finer))
+        differs = change > _ROUNDINGS * arithmetic.epsilon * size
+        penalties[:, left], fields[:, left] = found, finer
+        left = left[differs.any(axis=0)]
+        if not left.size:
+            return fields
+    slope = Resolvent._fields.index("df_slope")
+    penalised = abs(w[left]) > arithmetic.tiny(_NO_PENALTY)
+    if arithmetic.exact or penalised.any() or np.delete(differs, slope, axis=0).any():
+        raise _unconfirmed()
+    fields[slope, left] = np.nan
+    return fields
+
+
+def _unconfirmed() -> InputError:
+    return InputError(
+        "the mean over the offsets of uncentred layers cannot be confirmed at this penalty: too "
+        "many units are nearly constant, or have almost no linear part; raise lam, or " + _REMEDY
+    )
+
+
+@lru_cache(maxsize=64)
+def _grid(stack: Stack, fineness: int, digits: int, arithmetic: Arithmetic) -> list[Units]:
+    """The units of each level from the base up. The latent vector is a layer of pure noise."""
+    alike = [(0, 1)] + [(k.k1**2, k.k_star_squared) for _, k, _ in stack.layers[: stack.first]]
+    found = [Units(*(np.array([arithmetic.number(v)]) for v in (1, *row))) for row in alike]
+    below = stack.layers[stack.first - 1]
+    o, r = map(arithmetic.number, (below.kappas.k0**2, below.own_variance))
+
+    radius = np.sqrt(2 * np.log(10) * digits) * (1 + fineness / 6)  # the density is 10**-digits
+    rule = Rule(3 * digits // 4 + 4 * (fineness + 1), radius + 3, arithmetic)
+    for depth, (sigma, pooled, _) in enumerate(stack.layers[stack.first :], stack.first + 1):
+        # The kappas are sigma blurred by the variance r, and change no faster than either.
+        scale = np.sqrt((float(r) + units.finest_scale(sigma.expr) ** 2) / float(o))
+        step = min(scale, 1) * 8 / digits / 2**fineness
+        if 2 * radius / step > _MOST_OFFSETS:
+            raise InputError(
+                f"the offsets of layer {depth} are {float(o / r) ** 0.5:.3g} times as wide as its "
+                "inputs vary, which is too wide to integrate over; " + _REMEDY
+            )
+        z = np.arange(-int(radius / step), int(radius / step) + 1) * arithmetic.array(step)
+        shares = arithmetic["phi"](z) * step
+        k0, k1, star = units.numbers(sigma.expr, z * arithmetic["sqrt"](o), r, rule)
+        if pooled.k_star_squared == 0:  # rounding would pass for noise, and raise the rank
+            star = 0 * star
+        found.append(Units(shares, k1 * k1, star))
+        o, r = shares @ (k0 * k0), shares @ (k1 * k1 * r + star)
+        if fineness and not abs(float(o + r) / FLOAT.number(pooled.second_moment) - 1) < 1e-9:
+            raise InputError(
+                f"layer {depth} ({sigma.name}) is too rough, or grows too fast, to integrate over "
+                "the offsets that an uncentred layer gives it; " + _REMEDY
+            )
+    return found[stack.base :]

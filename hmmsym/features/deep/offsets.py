@@ -1,0 +1,176 @@
+"""Random layers above one whose mean is not zero.
+
+The weights turn that mean into an offset beta for each unit above, which is fixed over the samples
+and normal over the units. So each unit has kappas of its own, and the recursion takes their mean.
+Layer l has the variance r_l over the samples, and the mean square o_l of its units' means.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+
+from hmmsym.display.steps import equal
+from hmmsym.errors import InputError
+from hmmsym.features.base import StepParts, require_variance
+from hmmsym.features.deep import units
+from hmmsym.features.deep.offset_network import OffsetNetwork
+from hmmsym.features.deep.offset_sums import Layer, Stack, confirmed
+from hmmsym.features.deep.units import UnitKappas, beta
+from hmmsym.features.layer.recursion import layer_h
+from hmmsym.features.resolvent import Resolvent, shrinkage
+from hmmsym.features.sampling import Request
+from hmmsym.gaussian.implicit import NestedIntegral, Root
+from hmmsym.gaussian.integral import bound_variable
+from hmmsym.numerics.arithmetic import Arithmetic, Array
+from hmmsym.symbolic import symbols as s
+from hmmsym.symbolic.chain import Chain
+from hmmsym.symbolic.special import phi
+from hmmsym.threads import cached_property
+
+Rows = dict[sp.Expr, sp.Expr]
+
+
+@dataclass(frozen=True, eq=False)
+class Offsets:
+    """What `Deep` gives when an inner layer has a mean. `centred` removes that of the last."""
+
+    stack: Stack
+    hidden: tuple[sp.Expr, ...]
+    centred: bool = False
+
+    def _kappas(self, i: int) -> UnitKappas:
+        """The names of layer i's kappas, which above the first mean are functions of the offset."""
+        if i > self.stack.first:
+            names = f"kappa_0^({i})", f"kappa_1^({i})", f"s_{i}"
+            return UnitKappas(*(sp.Function(name, real=True)(beta) for name in names))
+        k0, k1 = (sp.Symbol(f"kappa_{n}^({i})", real=True) for n in (0, 1))
+        return UnitKappas(k0, k1, sp.Symbol(f"s_{i}", nonnegative=True))
+
+    def _mean(self, i: int, expr: sp.Expr) -> sp.Expr:
+        """The mean over the units of layer i."""
+        if i <= self.stack.first:
+            return expr
+        z = bound_variable()
+        integrand = expr.xreplace({beta: sp.sqrt(_o(i - 1)) * z}) * phi(z)
+        return NestedIntegral(integrand, (z, -sp.oo, sp.oo))
+
+    def _layer(self, i: int) -> Rows:
+        """The kappas of layer i, and the variances that the layer above needs."""
+        k0, k1, star = names = self._kappas(i)
+        layer, first = self.stack.layers[i - 1], self.stack.first
+        if i > first:
+            rows = dict(zip(names, units.formulas(layer.sigma.expr, _r(i - 1)), strict=True))
+        else:
+            rows = {k0: layer.kappas.k0} if i == first else {}
+            rows |= {k1: layer.kappas.k1, star: layer.kappas.k_star_squared}
+        if first <= i < len(self.stack.layers):
+            below = _r(i - 1) if i > first else layer.variance
+            rows |= {_o(i): self._mean(i, k0**2), _r(i): self._mean(i, k1**2 * below + star)}
+        return rows
+
+    def _recursion(self, i: int, u: sp.Expr, v: sp.Expr, df: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        """1/v again, and the df of layer i under u, from the penalty v and the df below it."""
+        _, k1, star = self._kappas(i)
+        widths = [sp.S.One, *self.hidden, 1 / s.gamma]
+        eigenvalue = star + k1**2 * v * df
+        gain = widths[i] / widths[i - 1] * self._mean(i, k1**2 / (eigenvalue + u))
+        return gain, self._mean(i, shrinkage(eigenvalue, u))
+
+    def _unknowns(self) -> tuple[list[sp.Expr], list[sp.Expr]]:
+        """The penalty and the df of each layer, from the latent vector up."""
+        inner = range(len(self.stack.layers))
+        u = [*(sp.Symbol(f"u_{i}", positive=True) for i in inner), s.u]
+        return u, [*(sp.Symbol(f"df_{i}") for i in inner), s.df(s.u)]
+
+    def equations(self) -> list[sp.Eq]:
+        (u, df), base = self._unknowns(), self.stack.base
+        lowest = shrinkage(self._kappas(base).star if base else sp.S.One, u[base])
+        rows = {df[base]: lowest}
+        for i in range(base + 1, len(u)):
+            gain, own = self._recursion(i, u[i], u[i - 1], df[i - 1])
+            rows |= {u[i - 1]: 1 / gain, df[i]: own}
+        return equal(rows | {s.h(s.u): layer_h(0 if base else lowest)})
+
+    def definitions(self) -> list[sp.Eq]:
+        """The recursion run upwards, from the lowest penalty at which the last layer's holds."""
+        (u, df), base, top = self._unknowns(), self.stack.base, len(self.stack.layers)
+        lowest, *_, h = self.equations()
+        rows = {lowest.lhs: lowest.rhs}
+        for i in range(base + 1, top + 1):
+            gain, own = self._recursion(i, u[i], u[i - 1], df[i - 1])
+            if i < top:
+                rows[u[i]] = _penalty(u[i], gain, u[i - 1])
+            rows[df[i]] = own
+        steps = [*list(rows.items())[:-1], (sp.Symbol("excess"), u[top - 1] * gain - 1)]
+        trial = {name: sp.Symbol(name.name, real=True) for name in (u[base], *dict(steps))}
+        start = Root(sp.Lambda(trial[u[base]], Chain(*sp.Tuple(*steps).xreplace(trial))), 0, sp.oo)
+        layers = [row for i in range(max(base, 1), top + 1) for row in self._layer(i).items()]
+        return [*equal([*layers, (u[base], start), *rows.items()]), h]
+
+    def steps(self) -> list[StepParts]:
+        found: list[StepParts] = []
+        for i, (sigma, _, _) in enumerate(self.stack.layers, 1):
+            if i > self.stack.first:
+                reason = (
+                    f"The means below give each unit a normal offset $\\beta$ of variance "
+                    f"$o_{{{i - 1}}}$, about which its input has the variance $r_{{{i - 1}}}$. So "
+                    f"each has its own linear part, and its own noise of variance $s_{{{i}}}$."
+                )
+            else:
+                reason = (
+                    "Its input is Gaussian with mean zero, so it acts as its mean, its linear part "
+                    f"and independent noise of variance $s_{{{i}}}$."
+                )
+            rows = {sp.Function(f"sigma_{i}")(s.x): sigma.expr} | self._layer(i)
+            found.append((f"Layer {i}: {sigma.name}", reason, equal(rows)))
+        reason = (
+            "A Gaussian layer under a penalty acts on the layer below as another penalty, so $df$ "
+            "and $h$ pass up from the latent vector, with a mean over the offsets at each layer."
+        )
+        return [*found, ("The recursion over the layers", reason, self.equations())]
+
+    @cached_property
+    def _widths(self) -> tuple[sp.Expr, ...]:
+        """Over d, from the base to the last inner layer, once the variances are found in range."""
+        for i, layer in enumerate(self.stack.layers, 1):
+            require_variance(f"layer {i}", layer.own_variance)
+        return (sp.S.One, *self.hidden)[self.stack.base :]
+
+    def evaluate(
+        self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
+    ) -> Resolvent:
+        w, alpha, d_over_n = np.broadcast_arrays(w, alpha, d_over_n)
+        inner = [1 / (d_over_n.ravel() * arithmetic.number(width)) for width in self._widths]
+        found = confirmed(self.stack, np.array([*inner, alpha.ravel()]), w.ravel(), arithmetic)
+        return Resolvent(*(np.reshape(field, w.shape) for field in found))
+
+    def sampler(self, request: Request) -> OffsetNetwork:
+        return OffsetNetwork(request, [layer.sigma for layer in self.stack.layers])
+
+
+def offsets(layers: Sequence[Layer], hidden: Sequence[sp.Expr]) -> Offsets | None:
+    """None if every inner layer has mean zero."""
+    first = next((i for i, layer in enumerate(layers[:-1], 1) if layer.kappas.k0 != 0), None)
+    if first is None:
+        return None
+    if layers[-1].own_variance == 0:
+        raise InputError(f"layer {len(layers)} ({layers[-1].sigma.name}) is constant; remove it")
+    return Offsets(Stack(tuple(layers), first), tuple(hidden))
+
+
+def _penalty(u: sp.Symbol, gain: sp.Expr, v: sp.Expr) -> sp.Expr:
+    """The u at which `gain` is 1/v, or 0 where a trial v is so low that there is none."""
+    if not gain.has(sp.Integral):  # then 1/gain is linear in u
+        return sp.Max(0, sp.factor((v - 1 / gain.xreplace({u: sp.S.Zero})) / (1 / gain).diff(u)))
+    trial = sp.Symbol("t", real=True)
+    return Root(sp.Lambda(trial, 1 - v * gain.xreplace({u: trial})), 0, sp.oo)
+
+
+def _r(layer: int) -> sp.Symbol:
+    return sp.Symbol(f"r_{layer}", positive=True)
+
+
+def _o(layer: int) -> sp.Symbol:
+    return sp.Symbol(f"o_{layer}", positive=True)
