@@ -266,7 +266,7 @@ def test_the_kernel_limit_can_be_simulated(rows):
 @pytest.mark.parametrize(
     "line, message",
     [
-        (f"solve {POINT} --lam 1 --layer relu:2", "pass --centre"),
+        (f"solve {POINT} --lam 1 --layer relu:2 --activation 'sin(50*x)'", "pass --centre"),
         (f"solve {POINT} --lam 1 --centre", "use --no-intercept"),
         (f"solve {POINT} --lam 1 --rho -1", "--rho is a variance"),
         (f"solve {POINT} --lam 1 --teacher heaviside", "pass --labels binary"),

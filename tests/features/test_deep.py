@@ -147,7 +147,7 @@ def test_it_is_shown_and_pickled():
 @pytest.mark.parametrize(
     "activations, hidden, message",
     [
-        (["relu", "tanh"], [2], "centre=True"),
+        (["relu", "1"], [2], "constant"),
         (["tanh", "tanh"], [], "hidden must have length 1"),
         (["tanh", "tanh"], [0], "positive"),
         (["0", "tanh"], [1], "constant"),

@@ -23,6 +23,7 @@ _ROUNDINGS = 1e5  # by which two grids may differ: in floats, 2e-11
 _MOST_OFFSETS = 10_000  # in one layer; each takes some hundreds of nodes
 _BLOCK = 256  # points held at once, so that the memory stays at some tens of MB
 _NO_PENALTY = 4  # a power of the rounding error, below which w stands for 0
+_FLOAT_PENALTIES = 1e-80, 1e80  # whose cubes do not overflow
 _REMEDY = marked("pass `centre=True` to centre the inner layers")
 
 
@@ -56,15 +57,17 @@ def confirmed(stack: Stack, a: Array, w: Array, arithmetic: Arithmetic) -> Resol
     """The fields at each penalty w, given a row of n/p_l for each level from the base up.
 
     At w = 0 the slope of df is a mean of 1/variance, which nearly dead units can make infinite.
-    Floats then give nan for it, as the solver may want only the rank. If not, it turns to mpmath.
+    Floats then give nan for it, since the solver may want only the rank; it confirms no nan.
     """
     if arithmetic.exact:  # floats can tell in a moment what would take mpmath minutes
-        rough = np.maximum(FLOAT.array(arithmetic.real(w)), FLOAT.tiny(_NO_PENALTY + 1))
+        rough = np.clip(FLOAT.array(arithmetic.real(w)), *_FLOAT_PENALTIES)
         if np.isnan(confirmed(stack, FLOAT.array(a), rough, FLOAT).df_slope).any():
             raise _unconfirmed()
     starts = range(0, max(len(w), 1), _BLOCK)
     with np.errstate(all="ignore"):
-        blocks = [_block(stack, a[:, k : k + _BLOCK], w[k : k + _BLOCK], arithmetic) for k in starts]
+        blocks = [
+            _block(stack, a[:, k : k + _BLOCK], w[k : k + _BLOCK], arithmetic) for k in starts
+        ]
     found = Resolvent(*np.concatenate(blocks, axis=1))
     return found.with_h_times(0, 1) if stack.base else found
 
@@ -103,6 +106,16 @@ def _unconfirmed() -> InputError:
     )
 
 
+def _scale(sigma: sp.Expr, r: float, o: float, fineness: int) -> float:
+    """The distance that a grid should resolve, in standard deviations of the offset.
+
+    The kappas are sigma blurred by the variance r, and change no faster than either. But the noise
+    of a smooth sigma dips within the blur of an inflection, which the last grids must resolve.
+    """
+    first, last = (min((r + width**2) / o, 1) ** 0.5 for width in (units.finest_scale(sigma), 0))
+    return float(np.geomspace(first, last, _GRIDS)[fineness])
+
+
 @lru_cache(maxsize=64)
 def _grid(stack: Stack, fineness: int, digits: int, arithmetic: Arithmetic) -> list[Units]:
     """The units of each level from the base up. The latent vector is a layer of pure noise."""
@@ -114,9 +127,7 @@ def _grid(stack: Stack, fineness: int, digits: int, arithmetic: Arithmetic) -> l
     radius = np.sqrt(2 * np.log(10) * digits) * (1 + fineness / 6)  # the density is 10**-digits
     rule = Rule(3 * digits // 4 + 4 * (fineness + 1), radius + 3, arithmetic)
     for depth, (sigma, pooled, _) in enumerate(stack.layers[stack.first :], stack.first + 1):
-        # The kappas are sigma blurred by the variance r, and change no faster than either.
-        scale = np.sqrt((float(r) + units.finest_scale(sigma.expr) ** 2) / float(o))
-        step = min(scale, 1) * 8 / digits / 2**fineness
+        step = _scale(sigma.expr, float(r), float(o), fineness) * 8 / digits / 2**fineness
         if 2 * radius / step > _MOST_OFFSETS:
             raise InputError(
                 f"the offsets of layer {depth} are {float(o / r) ** 0.5:.3g} times as wide as its "

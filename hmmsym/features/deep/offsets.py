@@ -43,6 +43,9 @@ class Offsets:
     def _kappas(self, i: int) -> UnitKappas:
         """The names of layer i's kappas, which above the first mean are functions of the offset."""
         if i > self.stack.first:
+            pooled = self.stack.layers[i - 1].kappas
+            if pooled.k_star_squared == 0:  # those of an affine layer are too plain to need names
+                return UnitKappas(pooled.k0 + pooled.k1 * beta, pooled.k1, sp.S.Zero)
             names = f"kappa_0^({i})", f"kappa_1^({i})", f"s_{i}"
             return UnitKappas(*(sp.Function(name, real=True)(beta) for name in names))
         k0, k1 = (sp.Symbol(f"kappa_{n}^({i})", real=True) for n in (0, 1))
@@ -60,11 +63,11 @@ class Offsets:
         """The kappas of layer i, and the variances that the layer above needs."""
         k0, k1, star = names = self._kappas(i)
         layer, first = self.stack.layers[i - 1], self.stack.first
-        if i > first:
-            rows = dict(zip(names, units.formulas(layer.sigma.expr, _r(i - 1)), strict=True))
-        else:
-            rows = {k0: layer.kappas.k0} if i == first else {}
+        rows = {k0: layer.kappas.k0} if i == first else {}
+        if i <= first:
             rows |= {k1: layer.kappas.k1, star: layer.kappas.k_star_squared}
+        elif star != 0:
+            rows |= zip(names, units.formulas(layer.sigma.expr, _r(i - 1)), strict=True)
         if first <= i < len(self.stack.layers):
             below = _r(i - 1) if i > first else layer.variance
             rows |= {_o(i): self._mean(i, k0**2), _r(i): self._mean(i, k1**2 * below + star)}
@@ -114,14 +117,14 @@ class Offsets:
         for i, (sigma, _, _) in enumerate(self.stack.layers, 1):
             if i > self.stack.first:
                 reason = (
-                    f"The means below give each unit a normal offset $\\beta$ of variance "
-                    f"$o_{{{i - 1}}}$, about which its input has the variance $r_{{{i - 1}}}$. So "
-                    f"each has its own linear part, and its own noise of variance $s_{{{i}}}$."
+                    "The means below give each unit a normal offset, whose variance is the $o$ of "
+                    "the layer below. About it, the input has that layer's variance $r$. So each "
+                    "unit has its own linear part, and its own noise of variance $s$."
                 )
             else:
                 reason = (
                     "Its input is Gaussian with mean zero, so it acts as its mean, its linear part "
-                    f"and independent noise of variance $s_{{{i}}}$."
+                    "and independent noise of variance $s$."
                 )
             rows = {sp.Function(f"sigma_{i}")(s.x): sigma.expr} | self._layer(i)
             found.append((f"Layer {i}: {sigma.name}", reason, equal(rows)))

@@ -56,7 +56,9 @@ def first_guess(layers: Sequence[Units], a: Array, w: Array) -> Array:
     for shares, linear, star in layers:
         variances.append(shares @ (star + linear * variances[-1]))
     for i in range(len(layers) - 1, 0, -1):
-        found.insert(0, (found[0] + a[i] * variances[i + 1]) / (layers[i].shares @ layers[i].linear))
+        found.insert(
+            0, (found[0] + a[i] * variances[i + 1]) / (layers[i].shares @ layers[i].linear)
+        )
     return np.array(found)
 
 

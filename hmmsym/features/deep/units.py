@@ -77,7 +77,9 @@ def _nodes(sigma: sp.Expr, offsets: Array, deviations: Array, rule: Rule) -> lis
         ends = [end for end in (piece.lo, piece.hi) if end.is_finite]
         cuts = graded_edges(piece.expr, x, 8 * float(deviations.max()))
         if hazards(piece.expr, x):
-            cuts += [float(e) + side * d for e in ends for side in (-1, 1) for d in _TO_A_SINGULARITY]
+            cuts += [
+                float(e) + side * d for e in ends for side in (-1, 1) for d in _TO_A_SINGULARITY
+            ]
         inside = np.clip(np.array(cuts), envelope[:, :1], envelope[:, -1:])
         lo, hi = (np.full(len(offsets), arithmetic.number(end)) for end in (piece.lo, piece.hi))
         row, inputs, weights = panels(np.hstack([envelope, inside]), lo, hi, rule)
