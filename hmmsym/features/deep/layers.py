@@ -16,20 +16,19 @@ from hmmsym.definitions.activations import Activation, Kappas, activation, kappa
 from hmmsym.display.steps import equal
 from hmmsym.errors import InputError, marked
 from hmmsym.features.base import Features, StepParts, mean_moves, require_variance
+from hmmsym.features.deep.means import mean_norms, mean_rows, means_through_stack
 from hmmsym.features.deep.offset_sums import Layer
 from hmmsym.features.deep.offsets import Offsets, offsets
-from hmmsym.features.deep.stack import Level, through_stack
+from hmmsym.features.deep.stack import Level, rungs
 from hmmsym.features.layer.network import Network
 from hmmsym.features.layer.projections import PROJECTIONS
 from hmmsym.features.layer.recursion import (
     layer_df,
     layer_h,
-    no_linear_part,
     penalty_below,
-    with_noise,
 )
 from hmmsym.features.layer.spectra import square_if_close
-from hmmsym.features.resolvent import Resolvent, shrinkage
+from hmmsym.features.resolvent import MeanTerm, Resolvent, shrinkage
 from hmmsym.features.sampling import Request, Sampler
 from hmmsym.gaussian.implicit import Root
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
@@ -199,9 +198,14 @@ class Deep(Features):
             return not self._offsets.centred
         return bool(self.layer_kappas[-1].k0 != 0)
 
-    @property
+    @cached_property
     def uneven_means(self) -> bool:
-        return mean_moves(self.activations[-1], self.layer_kappas[-1])
+        layers = list(zip(self.activations, self.layer_kappas, strict=True))
+        return any(mean_moves(*layer) for layer in layers[max(self._base - 1, 0) :])
+
+    @property
+    def has_mean_term(self) -> bool:
+        return not self._offsets and self.uneven_means
 
     def with_intercept(self, intercept: bool | None) -> "Deep":
         if intercept is not False:
@@ -255,6 +259,16 @@ class Deep(Features):
             rows[u[i]], rows[df[i]] = _upwards()(*layer, u[i - 1], df[i - 1])
         return [*equal(values | {u[base]: _lowest_penalty(rows, u[base:])} | rows), h]
 
+    def mean_equations(self) -> list[sp.Eq]:
+        u, df, widths = self._unknowns()
+        rows: dict[sp.Expr, sp.Expr] = {}
+        S = sp.S.Zero
+        for i in range(max(self._base, 1), len(u)):
+            widening = widths[i] / widths[i - 1]
+            rows |= mean_rows(i, self._mean_norms[i - 1], widening, df[i], u[i], below=S)
+            *_, S = rows
+        return equal(rows)
+
     def steps(self) -> list[StepParts]:
         if self._offsets:
             return self._offsets.steps()
@@ -295,15 +309,12 @@ class Deep(Features):
             rank = min(rank, width) if k.k_star_squared == 0 else width
         return rows[self._base :]
 
-    def evaluate(
-        self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
-    ) -> Resolvent:
-        if self._offsets:
-            return self._offsets.evaluate(w, alpha, d_over_n, arithmetic)
-        w, alpha, d_over_n = np.broadcast_arrays(w, alpha, d_over_n)
-        shape, one = w.shape, arithmetic.number(1)
-        w, alpha, d_over_n = w.ravel(), alpha.ravel(), d_over_n.ravel()
-        levels = []
+    @cached_property
+    def _mean_norms(self) -> list[sp.Expr]:
+        return mean_norms(self.layer_kappas, self.variances, [sp.S.One, *self.hidden])
+
+    def _levels(self, alpha: Array, d_over_n: Array, arithmetic: Arithmetic) -> list[Level]:
+        levels, one = [], arithmetic.number(1)
         for i, row in enumerate(self._constants, 1):
             width, linear, star, rank = map(arithmetic.number, row)
             if i < len(self._constants):
@@ -312,17 +323,38 @@ class Deep(Features):
                 a, q = alpha, square_if_close(alpha * d_over_n * rank, arithmetic)
             excess = a * (1 - 1 / np.maximum(q, one))
             levels.append(Level(a, linear, star, np.minimum(q, one), excess))
-        if len(levels) > 1:
-            found = through_stack(levels, w, signal=not self._base, arithmetic=arithmetic)
-        else:
-            found = with_noise(no_linear_part(0 * w), w, alpha, levels[0].star, arithmetic)
-        return Resolvent(*(np.reshape(field, shape) for field in found))
+        return levels
+
+    def evaluate(
+        self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic
+    ) -> Resolvent:
+        if self._offsets:
+            return self._offsets.evaluate(w, alpha, d_over_n, arithmetic)
+        shape, (w, alpha, d_over_n) = _flattened(w, alpha, d_over_n)
+        levels = self._levels(alpha, d_over_n, arithmetic)
+        *_, top = rungs(levels, w, signal=not self._base, arithmetic=arithmetic)
+        return Resolvent(*(np.reshape(field, shape) for field in top.layer))
+
+    def mean_term(
+        self, w: Array, alpha: Array, d_over_n: Array, arithmetic: Arithmetic = FLOAT
+    ) -> MeanTerm:
+        shape, (w, alpha, d_over_n) = _flattened(w + arithmetic.tiny(5), alpha, d_over_n)
+        inputs = zip(self._mean_norms, [sp.S.One, *self.hidden], strict=True)
+        weights = [0, *(arithmetic.number(norm / width) / d_over_n for norm, width in inputs)]
+        levels = self._levels(alpha, d_over_n, arithmetic)
+        found = means_through_stack(levels, weights[self._base :], w, arithmetic)
+        return MeanTerm(*(np.reshape(field, shape) for field in found))
 
     def sampler(self, request: Request) -> Sampler:
         if self._offsets:
             return self._offsets.sampler(request)
         layers = list(zip(self.activations, self.layer_kappas, strict=True))
         return Network(request, PROJECTIONS["gaussian"], layers, FLOAT.number(self.variances[-1]))
+
+
+def _flattened(*arrays: Array) -> tuple[tuple[int, ...], list[np.ndarray]]:
+    alike = np.broadcast_arrays(*arrays)
+    return alike[0].shape, [array.ravel() for array in alike]
 
 
 @cache

@@ -14,7 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmsym.errors import ConvergenceError
-from hmmsym.features.layer.recursion import through_gaussian_weights, with_noise
+from hmmsym.features.layer.recursion import (
+    LinearPart,
+    no_linear_part,
+    through_gaussian_weights,
+    with_noise,
+)
 from hmmsym.features.layer.spectra import latent_penalty
 from hmmsym.features.resolvent import Resolvent, one_eigenvalue
 from hmmsym.numerics.arithmetic import Arithmetic, Array
@@ -34,6 +39,15 @@ class Level(NamedTuple):
     star: Array
     rank: Array
     excess: Array
+
+
+class Rung(NamedTuple):
+    """A level at its own penalty w, without its noise and with it."""
+
+    w: Array
+    part: LinearPart
+    layer: Resolvent
+    feedback: Array  #: as in `through_gaussian_weights`
 
 
 def _guess(levels: Sequence[Level], w: Array, arithmetic: Arithmetic) -> list[Array]:
@@ -102,18 +116,17 @@ def _penalties(levels: Sequence[Level], w: Array, arithmetic: Arithmetic) -> lis
     raise ConvergenceError("the recursion over the layers did not converge")
 
 
-def through_stack(
-    levels: Sequence[Level], w: Array, *, signal: bool, arithmetic: Arithmetic
-) -> Resolvent:
-    """The resolvent at the top. `signal` says whether the lowest level is the latent vector."""
-    penalties = _penalties(levels, w, arithmetic)
-    v = penalties[0] / (levels[0].a * levels[0].star)
-    found = one_eigenvalue(1, v, 1, arithmetic).with_df_times(1 / levels[0].a)
-    if not signal:
-        found = found.with_h_times(0, 1)
-    for (a, linear, star, *_), below, w in zip(levels[1:], penalties, penalties[1:], strict=False):
-        total = w + a * star
-        unused = total / (linear * below)
-        part = through_gaussian_weights(found, v, penalty=total, unused=unused, alpha=a)
-        found, v = with_noise(part, w, a, star, arithmetic), w
+def rungs(levels: Sequence[Level], w: Array, *, signal: bool, arithmetic: Arithmetic) -> list[Rung]:
+    """Every level, from the lowest up. `signal` says whether the lowest is the latent vector."""
+    penalties = _penalties(levels, w, arithmetic) if len(levels) > 1 else [w]
+    a, variance = levels[0].a, levels[0].star
+    white = one_eigenvalue(variance, penalties[0], a, arithmetic)
+    white = white if signal else white.with_h_times(0, 1)
+    found = [Rung(penalties[0], no_linear_part(0 * w), white, feedback=0)]
+    for (a, linear, star, *_), w in zip(levels[1:], penalties[1:], strict=True):
+        below, total = found[-1], w + a * star
+        unused = total / (linear * below.w)
+        part = through_gaussian_weights(below.layer, below.w, penalty=total, unused=unused, alpha=a)
+        layer = with_noise(part, w, a, star, arithmetic)
+        found.append(Rung(w, part, layer, feedback=a * below.w * below.layer.df_slope))
     return found
