@@ -71,8 +71,9 @@ class Model(KeepsDigits):
         The function that turns the student's field into a prediction: by default the sign for
         binary labels, and the identity for real ones.
     intercept : bool, optional
-        By default the features are taken as they are, and their mean acts as an intercept.
-        True always fits an unpenalised one. False centres the features, so that there is none.
+        By default the features are taken as they are, and their mean acts as an intercept: a
+        penalised one if, as for "selu", the units' means are zero only on average. True always fits
+        an unpenalised one. False centres every unit, so that there is none.
     features : Deep or Measured, optional
         In place of `activation` and `projection`.
 
@@ -326,9 +327,8 @@ class Model(KeepsDigits):
 
         Notes
         -----
-        With ``intercept=False``, and in the inner layers of `Deep`, each unit is centred by its
-        own mean. That differs from kappa_0 by order 1/sqrt(d), which over p units is enough to
-        act as part of an intercept.
+        With ``intercept=False`` each unit is centred by its own mean. That differs from kappa_0 by
+        order 1/sqrt(d), which over p units is enough to act as a penalised intercept.
         """
         from hmmsym.experiments.trials import plan, simulate
 

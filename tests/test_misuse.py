@@ -50,8 +50,8 @@ def test_damping_is_read_like_any_number():
     assert typed == given
 
 
-@pytest.mark.parametrize("projection", ["gaussian", "orthogonal", "hadamard", "fourier"])
-def test_columns_of_unequal_length_give_a_partial_intercept(projection):
+@pytest.mark.parametrize("projection", ["hadamard", "fourier"])
+def test_structured_columns_of_unequal_length_warn_of_a_partial_intercept(projection):
     assert (experiments.draw_projection(projection, d=32, p=64) ** 2).mean(axis=0).std() > 0.03
     model = hs.Model("x^2 - 1 + x", teacher="sign(x - 1)", projection=projection)
     for call in (lambda: model.solve(lam=1, **POINT), lambda: model.separability(gamma=0.5)):

@@ -101,19 +101,14 @@ def test_the_three_settings_of_the_intercept():
     assert error("relu", False) > error("relu", None) + 1 / (2 * math.pi)
 
 
-def test_a_centred_activation_that_is_not_odd_warns_where_fits_differ():
-    """Unless each unit is centred, the units' means lower the error by a finite amount."""
-    model = hs.Model("max(0, x) - 1/sqrt(2*pi)", teacher="relu")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("change", [{"intercept": False}, {"projection": "rademacher"}])
+def test_centred_units_and_equal_columns_give_the_published_theorem(change):
+    model = hs.Model("max(0, x) - 1/sqrt(2*pi)", teacher="relu").replace(**change)
     point = {"alpha": 2, "gamma": 0.5, "lam": 0.1}
-    with pytest.warns(hs.UndeterminedInterceptWarning, match="not odd"):
-        theory = model.solve(**point).test_error
-    assert model.simulate(**point, d=100).test_error < theory - 0.07
-    with warnings.catch_warnings(action="error"):
-        for change in ({"intercept": False}, {"projection": "rademacher"}):
-            assert model.replace(**change).solve(**point).test_error == pytest.approx(theory)
-            fits = model.replace(**change).simulate(**point, d=100)
-            assert fits.test_error == pytest.approx(theory, abs=0.03)
-        model.replace(teacher="linear").solve(**point)
+    theory = model.solve(**point)
+    assert theory.intercept == 0 and theory.test_error == pytest.approx(0.4182, abs=5e-5)
+    assert model.simulate(**point, d=100).test_error == pytest.approx(theory.test_error, abs=0.03)
 
 
 def test_values_are_immutable_and_survive_pickling():

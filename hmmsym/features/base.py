@@ -137,6 +137,11 @@ class Features(AnySize, ABC):
         """S at u = w/alpha, on the terms of `resolvent`."""
         raise NotImplementedError
 
+    @property
+    def obstacle_without_penalty(self) -> str | None:
+        """Why a point at lam = 0 may have no confirmed solution, if the features can be why."""
+        return None
+
     def warn_of_uneven_means(self, stacklevel: int) -> None:
         """Call this where the labels are not symmetric and nothing settles the intercept."""
         if self.uneven_means and not self.has_mean_term:

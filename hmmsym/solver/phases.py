@@ -130,7 +130,7 @@ class Solver:
             rarer = min(FLOAT.number(chance(label, mean)) for label in LABELS)
             if rarer < _TOO_RARE:
                 return f"one class has a share of {rarer:.2g}; move the teacher's threshold inwards"
-        return None
+        return self.features.obstacle_without_penalty if lam == 0 else None
 
     def locate(self, at: Points) -> Located:
         """Solve every point. The caller must compare each error with the tolerance."""

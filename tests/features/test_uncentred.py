@@ -75,8 +75,9 @@ def test_the_shown_definitions_give_the_solved_overlaps(activations, hidden):
     """They hold df, h and both slopes, here by SymPy's derivatives and adaptive quadrature."""
     deep = model(activations, hidden)
     found, shown = deep.solve(**POINT), deep._assignments
-    overlaps = lambdified(shown, shown.overlaps)(0.5, 0.1, found.V_hat, found.q_hat, found.m_hat)
-    assert overlaps == pytest.approx([found.V, found.Q, found.M, found.q_w, found.u], rel=1e-9)
+    hats = found.V_hat, found.q_hat, found.m_hat, 0
+    overlaps = lambdified(shown, shown.overlaps)(0.5, 0.1, *hats, found.intercept)
+    assert overlaps == pytest.approx([found.V, found.Q, found.M, 0, found.q_w, found.u], rel=1e-9)
 
 
 @pytest.mark.slow
@@ -197,3 +198,9 @@ def test_nearly_dead_units_leave_interpolation_but_no_least_squares():
     assert at == pytest.approx(beside, rel=1e-8)
     with pytest.raises(hs.ConvergenceError, match="no confirmed solution"):
         deep.solve(alpha=2, gamma=0.5, lam=0)
+
+
+@pytest.mark.slow
+def test_nearly_dead_units_are_named_where_they_leave_no_answer():
+    with pytest.raises(hs.ConvergenceError, match="nearly dead units.*lam > 0"):
+        hs.Model(features=hs.Deep(["relu"] * 3, hidden=[2, 2])).solve(alpha=3, gamma=0.5, lam=0)

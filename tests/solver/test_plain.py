@@ -25,10 +25,10 @@ def assert_satisfies_what_is_shown(model):
         with np.errstate(all="ignore"):
             found = [
                 *hats(at.alpha, V, Q, M, b),
-                *overlaps(at.gamma, at.lam, at.V_hat, at.q_hat, at.m_hat),
+                *overlaps(at.gamma, at.lam, at.V_hat, at.q_hat, at.m_hat, 0, b),
                 *error(Q, M, b),
             ]
-        wanted = [at.V_hat, at.q_hat, at.m_hat, 0, V, Q, M, at.q_w, at.u, at.test_error]
+        wanted = [at.V_hat, at.q_hat, at.m_hat, 0, V, Q, M, 0, at.q_w, at.u, at.test_error]
         assert found == pytest.approx(wanted, rel=1e-9, abs=1e-12)
 
 

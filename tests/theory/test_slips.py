@@ -17,7 +17,7 @@ import hmmsym
 
 SCRIPT = """
 import json, sys, hmmsym as hs
-model = hs.Model("erf", noise="1/4", **json.loads(sys.argv[1]))
+model = hs.Model(**{"activation": "erf", "noise": "1/4"} | json.loads(sys.argv[1]))
 shown = [*model.equations, *model.equations.definitions, *model.channel.error_formulas()]
 solution = model.solve(alpha=2, gamma=0.5, lam=0.1)
 *_, last = model.iterate(alpha=2, gamma=0.5, lam=0.1, damping=0.3)
@@ -28,6 +28,7 @@ MODELS = {
     "huber": {"loss": "huber", "teacher": "linear"},
     "hinge": {"loss": "hinge", "teacher": "sign"},
     "logistic": {"loss": "logistic", "teacher": "sign"},
+    "uneven": {"activation": "x^2 - 1 + x", "teacher": "relu"},
 }
 SLIPS = {
     "channel's term": ("theorem", "    alpha * Psi\n", "    alpha * Psi * 11 / 10\n", "hinge"),
@@ -36,6 +37,7 @@ SLIPS = {
     "m_hat M": ("theorem", "+ m_hat * M", "+ m_hat * M * 11 / 10", "huber"),
     "df's term": ("theorem", "(q_hat * df(", "(q_hat * 9 / 10 * df(", "hinge"),
     "h's term": ("theorem", "m_hat**2 * h(", "m_hat**2 * 9 / 10 * h(", "ridge"),
+    "S's term": ("theorem", "b_hat**2 * S(", "b_hat**2 * 9 / 10 * S(", "uneven"),
     "effective penalty": ("theorem", "penalty = lam / V_hat", "penalty = 2 * lam / V_hat", "ridge"),
     "envelope, closed": ("theorem", "** 2 / (2 * V)", "** 2 / (3 * V)", "ridge"),
     "envelope, kinked": ("theorem", "** 2 / (2 * V)", "** 2 / (3 * V)", "hinge"),

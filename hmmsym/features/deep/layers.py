@@ -201,11 +201,20 @@ class Deep(Features):
     @cached_property
     def uneven_means(self) -> bool:
         layers = list(zip(self.activations, self.layer_kappas, strict=True))
-        return any(mean_moves(*layer) for layer in layers[max(self._base - 1, 0) :])
+        seen = layers[max(self._base - 1, 0) :]
+        return not self._offsets and any(mean_moves(*layer) for layer in seen)
 
     @property
     def has_mean_term(self) -> bool:
-        return not self._offsets and self.uneven_means
+        return self.uneven_means
+
+    @property
+    def obstacle_without_penalty(self) -> str | None:
+        if not self._offsets:
+            return None
+        return (
+            "nearly dead units above an uncentred layer can make the weights diverge; use lam > 0"
+        )
 
     def with_intercept(self, intercept: bool | None) -> "Deep":
         if intercept is not False:
