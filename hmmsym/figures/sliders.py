@@ -93,10 +93,12 @@ def slider(
 
     Examples
     --------
+    >>> import hmmsym as hs
+    >>> model = hs.Model("erf", noise=0.1)
     >>> def draw(ax, lam):
-    ...     model.solve(n_over_d=3, p_over_n=np.linspace(0.05, 3, 100), lam=lam).plot(ax=ax)
-    >>> hs.plot.slider(draw, values=[1e-3, 1e-2, 1e-1], label="λ = {:g}",
-    ...                description="The peak of the test error sinks as the penalty grows.")
+    ...     model.solve(n_over_d=3, p_over_n=[0.5, 0.9, 1, 1.1, 2], lam=lam).plot(ax=ax)
+    >>> figure = hs.plot.slider(draw, values=[1e-3, 1e-1], label="λ = {:g}",
+    ...                         description="The peak of the test error sinks as λ grows.")
     """
     values = list(values)
     if len(values) < 2:

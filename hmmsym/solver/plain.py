@@ -55,7 +55,8 @@ def iterates(
     for step in range(steps):
         with np.errstate(all="ignore"):
             V_hat, q_hat, m_hat, b_hat = hats(alpha, V, Q, M, b)
-            new_V, new_Q, new_M, db, _, _ = overlaps(gamma, lam, V_hat, q_hat, m_hat, b_hat, b)
+            # db moves the intercept towards its own equation: E[Z f] = 0, if it is free.
+            new_V, new_Q, new_M, db, *_ = overlaps(gamma, lam, V_hat, q_hat, m_hat, b_hat, b)
             (error,) = test_error(Q, M, b)
 
             # Step in the part of Q that the teacher does not explain, which must stay positive.

@@ -1,11 +1,13 @@
 """The main theorem of Gerace, Loureiro, Krzakala, Mézard and Zdeborová (2020). Read this first.
 
-As n, p and d grow together, the least objective per feature is the stationary value of one
-`potential` in a few numbers, and the test error follows from those numbers. This file states the
-definitions. Every equation that the package shows or solves is a derivative of them.
+A student fits p weights w to n samples of dimension d, by minimising sum(loss) + lam |w|**2/2. As
+all three grow, at fixed alpha = n/p and gamma = d/p, the least objective per feature is the
+stationary value of one `potential` in a few numbers, and the test error follows from those numbers.
+This file states the definitions. Every equation that the package shows or solves is their slope.
 
 Three things are left open here, for a model to fill in: the loss `ell`; the law `Z` of a label
-(labels.py); and the two functions of the features (features/base.py),
+(labels.py); and two functions of the features (features/base.py), whose covariance is Omega and
+whose covariance with the teacher is Phi:
 
     df(u) = Tr Omega (Omega + u)^-1 / p,        h(u) = Phi^T (Omega + u)^-1 Phi.
 """
@@ -39,8 +41,9 @@ from hmmsym.symbolic.symbols import (
     y,
 )  # fmt: skip  # noqa: I001
 
-# 1. A new sample. The student's field is omega, with xi standard normal. Given it, the teacher's
-#    field is Gaussian with mean omega0 and variance V0, and the label y has the law Z.
+# 1. A new sample. A field is a score before any threshold. The student's, omega, has mean b and
+#    variance Q, with xi standard normal. The teacher's has variance rho, and their covariance is M.
+#    Given omega, it is Gaussian with mean omega0 and variance V0, and the label y has the law Z.
 
 fields = {omega: b + sp.sqrt(Q) * xi, omega0: M * xi / sp.sqrt(Q), V0: rho - M**2 / Q}
 Z = sp.Function("Z")(y, omega0)
@@ -49,7 +52,10 @@ E = sp.Function("E")
 
 
 def error(label: sp.Expr, prediction: sp.Expr, *, binary: bool) -> sp.Expr:
-    """The test error is the mean of this: 1 for a wrong class, or the square of a real miss."""
+    """1 for a wrong class, or the square of a real miss. The test error is E[Z * error].
+
+    The prediction is omega, or its sign for classes.
+    """
     return (label - prediction) ** 2 / (4 if binary else 1)
 
 
@@ -68,8 +74,9 @@ def move(slope: sp.Expr) -> sp.Expr:
     return _move().xreplace({ell.diff(eta): slope})
 
 
-# 3. The potential. Psi = E[Z * envelope] holds the loss and the teacher; the last term holds the
-#    features, which feel the effective penalty u.
+# 3. The potential, which chapter 8 of the book derives. V, Q and M are the overlaps, and the hats
+#    are their Lagrange multipliers. Psi = E[Z * envelope] holds the loss and the teacher; the last
+#    term holds the features, which feel the effective penalty u.
 
 Psi = sp.Function("Psi")(V, Q, M, b)
 effective_penalty = lam / V_hat

@@ -7,6 +7,7 @@ import sympy as sp
 
 from hmmsym.numerics.arithmetic import FLOAT, MP
 from hmmsym.symbolic import special
+from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x
 
 POINTS = [-800, -37, -1.5, 1e-9, 0.25, 37, 800]
@@ -26,14 +27,14 @@ POINTS = [-800, -37, -1.5, 1e-9, 0.25, 37, 800]
     ids=str,
 )
 def test_stable_forms(formula, order):
-    stable = special.stable(formula).diff(x, order)
+    written = stable(formula).diff(x, order)
     plain = sp.lambdify(x, special.plain(formula).diff(x, order), "mpmath")
     with mpmath.workdps(1200):
         expected = [mpmath.re(plain(mpmath.mpf(point))) for point in POINTS]
-    found = FLOAT.function([x], stable)(np.array(POINTS))
+    found = FLOAT.function([x], written)(np.array(POINTS))
     assert found == pytest.approx(np.array(expected, float), rel=1e-12, abs=1e-300)
     with mpmath.workdps(50):
-        for a, b in zip(MP.function([x], stable)(MP.array(POINTS)), expected, strict=True):
+        for a, b in zip(MP.function([x], written)(MP.array(POINTS)), expected, strict=True):
             assert (
                 abs(a - b) <= 1e-40 * abs(b) + mpmath.mpf(10) ** -1100
             )  # the reference's own floor

@@ -169,7 +169,7 @@ class Kernel:
         require_values(sigma)
         values = as_array("correlation", correlation)
         try:
-            if values.dtype.kind not in "iufO":
+            if values.dtype.kind not in "iufO" or (values.ndim == 0 and values.item() is None):
                 raise TypeError
             values = values.astype(float)
         except (TypeError, ValueError):
