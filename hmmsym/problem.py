@@ -75,8 +75,8 @@ def is_symmetric(loss: sp.Expr, teacher: sp.Expr, *, binary: bool) -> bool:
 
 
 def problem_of(model: Any) -> Problem:
-    """The problem of a user's `Model`, for the functions that take one."""
-    problem = getattr(model, "_problem", None)
+    """The problem of a user's `Model`, for the functions that take one. A problem is its own."""
+    problem = getattr(model, "_problem", model)
     if not isinstance(problem, Problem):
         raise InputError(f"model must be an hs.Model, not {type(model).__name__}")
     return problem

@@ -13,7 +13,7 @@ from hmmsym.arguments import broadcast, finite, positive, positives, require_val
 from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.gaussian.truncated import moment
 from hmmsym.numerics.arithmetic import FLOAT
-from hmmsym.problem import Problem
+from hmmsym.problem import problem_of
 from hmmsym.progress import at_each_point
 from hmmsym.results.binary_means import Labels, around, labels
 from hmmsym.symbolic.special import Phi, phi
@@ -121,7 +121,7 @@ def _at_samples(threshold: Callable[[float], float], n_over_d: float, most: floa
 
 
 @exclusive
-def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -> Any:
+def separability(model: Any, *, gamma: Any = None, n_over_d: Any = None) -> Any:
     """alpha* = df(0+) / min E[(G - Y (t0 + t U))+ ** 2]: the data are separable iff n/p < alpha*.
 
     U is the part of the teacher's field that the features see, standardised, Y is the label and G
@@ -138,6 +138,7 @@ def separability(problem: Problem, *, gamma: Any = None, n_over_d: Any = None) -
     float or array
         Infinity where every training set is separable; zero where no width is enough.
     """
+    problem = problem_of(model)
     problem.teacher.require_binary("separability")
     variance = problem.rho + problem.noise
     require_values(*problem.features.free_symbols, problem.teacher.expr, variance)
