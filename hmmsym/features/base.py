@@ -37,6 +37,9 @@ class Features(AnySize, ABC):
     hidden: tuple[sp.Expr, ...] = ()
     """The widths of any inner layers, over d."""
 
+    mean_note = ""
+    """What the symbols in `mean_equations` are, beyond kappa_2 and S."""
+
     thread_safe = True
     """Whether several samplers may run at once."""
 

@@ -29,7 +29,7 @@ def derivation(features: Features, channel: Channel) -> Derivation:
             "Each unit's input variance is off by order $1/√d$, and so is its mean unless $κ₂$ is "
             "zero. Together the means act as an intercept that the penalty resists, through a "
             "third function $S$."
-        )
+        ) + features.mean_note
         steps.append(Step("The units' means", reason, tuple(features.mean_equations())))
     steps += [_proximal(channel), _likelihood(channel), *_stationarity(channel), *_hats(channel)]
     steps += [

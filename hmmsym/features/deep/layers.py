@@ -139,6 +139,11 @@ class Deep(Features):
     _typed: tuple[Any, ...] = ()
     _offsets: Offsets | None = None  # takes over where an inner layer has a mean
 
+    mean_note = (
+        " Each layer adds its own, in proportion to $N$: its $κ₂²$, times the mean square "
+        "eigenvalue of the covariance below it."
+    )
+
     @exclusive
     def __init__(
         self, activations: Any, *, hidden: Any = (), centre: bool = False, params: Params = None
