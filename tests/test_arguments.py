@@ -33,6 +33,7 @@ def test_points_are_counted_before_they_are_built(call):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [np.float32, np.float16])
 def test_a_short_float_is_the_decimal_that_it_prints_as(kind):
     short = MODEL.solve(alpha=np.array([0.7, 2.3], kind), gamma=kind(0.3), lam=kind(0.1))

@@ -26,6 +26,7 @@ def moments(function, centre, width, deviation=1):
     return mean(lambda z, f: f), mean(lambda z, f: z * f), mean(lambda z, f: f * f)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "activation, arguments, expected",
     [
@@ -47,6 +48,7 @@ def test_values_found_by_other_routes(activation, arguments, expected):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "teacher, function, centre, width, rho",
     [
@@ -101,6 +103,7 @@ def test_an_intercept_helps_a_saturated_teacher_with_an_offset():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "activation, function, centre, width",
     [
@@ -128,6 +131,7 @@ def test_a_steep_tanh_solves_as_the_sign_nearly_does():
     assert steep == pytest.approx(sharp, rel=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loss, hinge",
     [
@@ -149,6 +153,7 @@ def test_classes_keep_margins_in_proportion_to_their_decay(loss, hinge):
     assert abs(found.test_error - 0.234471) > 1e-3  # equal margins
 
 
+@pytest.mark.slow
 def test_classes_that_decay_in_different_ways_have_no_limit_here():
     model = hs.Model("erf", loss="softplus(-x) if y > 0 else -log(Phi(-x))", teacher="sign")
     with pytest.raises(hs.ConvergenceError, match="needs lam > 0"):
@@ -196,6 +201,7 @@ def test_probit():
 ZERO_ONE = "-y*log(sigmoid(x))-(1-y)*log(1-sigmoid(x))"
 
 
+@pytest.mark.slow
 def test_cross_entropy_takes_probabilities_as_labels():
     found, expected = (
         hs.Model("erf", loss=loss, teacher="sigmoid(2x)").solve(**P)
@@ -249,6 +255,7 @@ def test_a_teacher_s_fault_is_found_wherever_it_lies(arguments, cause):
         hs.Model("erf", **arguments).solve(**P)
 
 
+@pytest.mark.slow
 def test_a_distant_threshold_keeps_the_meaning_of_a_binary_teacher():
     near = hs.Model("erf", teacher="tanh(1000*(x + 0.5))", labels="binary")
     far = hs.Model("erf", teacher="tanh(x/10 + 500)", labels="binary", rho=1e8)

@@ -101,6 +101,7 @@ def test_the_three_settings_of_the_intercept():
     assert error("relu", False) > error("relu", None) + 1 / (2 * math.pi)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("change", [{"intercept": False}, {"projection": "rademacher"}])
 def test_centred_units_and_equal_columns_give_the_published_theorem(change):
@@ -127,6 +128,7 @@ def test_the_progress_bar_goes_to_standard_error(capsys):
     assert printed.out == "" and "point" in printed.err
 
 
+@pytest.mark.slow
 def test_importing_loads_neither_matplotlib_nor_scikit_learn():
     code = "import sys, hmmsym; print({'matplotlib', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

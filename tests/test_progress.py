@@ -29,6 +29,7 @@ def hurried(monkeypatch):
     monkeypatch.setattr(progress, "DELAY", 1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"lam": 1}, {"lam": "optimal"}, {"lam": 1, "digits": 20}])
 def test_the_bar_appears_while_one_point_is_being_solved(hurried, monkeypatch, options):
     screen, locate = Screen(), Solver.locate

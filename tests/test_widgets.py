@@ -10,6 +10,7 @@ import hmmsym as hs
 RIDGE = {"activation": "erf", "loss": "square", "teacher": "linear", "noise": 0.25}
 
 
+@pytest.mark.slow
 def test_every_control_redraws_the_curve():
     lam, n_over_d, best, image, message = hs.explore(hs.Model(**RIDGE)).children
     pictures = {bytes(image.value)}

@@ -153,15 +153,16 @@ def intercept_updates() -> dict[str, sp.Expr]:
     r = MEAN_TERM
     new, published = theorem.overlap_equations(penalised=True), theorem.overlap_equations()
     pull = sp.cancel((s.b_hat / s.V_hat).subs(hats(penalised=True)))
-    # At the fixed point this pull is also b/S. Their mediant keeps its digits at any size of S.
-    mediant = (pull + s.b) / (1 + r.S)
+    give = (new[s.b] * s.V_hat / s.b_hat).subs(s.S(s.u), r.S)
+    # At the fixed point the pull is also b/give. Their mediant keeps its digits at any size of S.
+    mediant = (pull + s.b) / (1 + give)
 
     def gain(name: sp.Symbol, slope: sp.Expr) -> sp.Expr:
         term = sp.expand(new[name] - published[name]).subs(s.S(s.u).diff(s.u), slope)
         return sp.expand(term.subs(s.S(s.u), r.S)).subs(s.b_hat, mediant * s.V_hat)
 
     return {
-        "new_b": new[s.b].subs({s.b_hat: pull * s.V_hat, s.S(s.u): r.S}),
+        "new_b": give * pull,
         "sigma2": gain(s.Q, (r.S2 - r.S) / s.u),
         "norm": gain(s.q_w, -s.alpha * r.S_slope) / s.alpha,
     }

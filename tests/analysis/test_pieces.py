@@ -63,6 +63,7 @@ def test_breaks_are_exact(text, breaks):
     assert check(parse(text)) == breaks
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(
     st.recursive(

@@ -41,6 +41,7 @@ def exported(cells, solutions):
     return "\n".join("".join(cell["source"]) for cell in json.loads(text)["cells"])
 
 
+@pytest.mark.slow
 def test_one_source_gives_the_page_and_both_notebooks():
     cells = source.parse(CHAPTER)
     execution.run(cells)

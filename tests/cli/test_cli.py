@@ -44,6 +44,7 @@ def ridge():
     return hs.Model(activation="erf", loss="square", teacher="linear", noise=0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", re.findall(r"^hmmsym (.*)", PAGE.replace("\\\n", ""), re.M))
 def test_the_manual_s_examples_run(run, line):
     status, out, _ = run(line)
@@ -122,6 +123,7 @@ def test_a_doubt_of_equivalence_names_options(run):
     assert "--simulate" in err and "--projection VALUE:WEIGHT" in err
 
 
+@pytest.mark.slow
 def test_fits_stand_in_the_rows_of_their_own_points(rows, ridge):
     fitting = "--simulate --fits-at 2 --d 40 --seeds 3 --seed 7 --jobs 1 --quiet"
     table = rows(f"{CURVE} --lam 0.1 {fitting} --plot fits.pdf")

@@ -116,6 +116,7 @@ def test_each_projection(projection, d, gamma):
     agree(hs.Model("sign", projection=projection), d=d, alpha=1.5, gamma=gamma, lam=0.1)
 
 
+@pytest.mark.slow
 def test_a_given_spectrum_and_matrix():
     spectrum = [0.1, 0.4, 2.5]
     agree(hs.Model("erf", projection=spectrum), d=120, **POINT)
@@ -123,6 +124,7 @@ def test_a_given_spectrum_and_matrix():
     assert agree(hs.Model("erf", projection=F), alpha=2, lam=0.1).p == 240
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "activation, loss, teacher",
     [("erf", "square", "linear"), ("relu", "square", "relu"), ("erf", "hinge", "logit")],
@@ -132,6 +134,7 @@ def test_kernel_fits_meet_the_kernel_limit(activation, loss, teacher):
     assert agree(model, d=100, n_over_d=2, p_over_n=math.inf, lam=0.05).p == math.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("projection", ["gaussian", "orthogonal"])
 def test_linear_programming_brackets_the_threshold(projection):
     model = hs.Model("erf", loss="hinge", teacher="sign", projection=projection)

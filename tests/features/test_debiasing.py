@@ -65,6 +65,7 @@ def test_the_reference_values(N, n, lam, intercept, u, df, G, debiased, plain):
         assert model.solve(**point).test_mse == pytest.approx(plain, rel=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank", [1, 2])
 def test_the_stable_form_equals_the_shown_one(rank):
     """On two samples: with one eigenvalue above zero, and at full rank."""

@@ -49,6 +49,7 @@ def test_a_field_that_is_not_gaussian():
         model.solve(**POINT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("N, p", [(569, 30), (2000, 60), (100, 150)])
 def test_gaussian_samples_are_not_doubted(N, p):
     rng = np.random.default_rng(0)

@@ -43,6 +43,7 @@ def test_df_and_h_by_matrix_inversion():
     assert found.h == pytest.approx(phi @ inverse @ phi / np.mean((Y + 2) ** 2), rel=1e-12)
 
 
+@pytest.mark.slow
 def test_given_covariances_against_gaussian_fits():
     values = 1 / np.arange(1, 101)
     features = hs.Measured(np.diag(values), values, rho=6)

@@ -10,12 +10,13 @@ from hmmsym.features.deep import stack
 from hmmsym.features.layer import random_layer as layer
 from hmmsym.features.layer import recursion, spectra
 from hmmsym.features.measured import covariances as measured
+from hmmsym.features.measured import spectrum
 from hmmsym.symbolic import symbols as s
 from tests.features.symbolic import CASES, differences
 
 pytestmark = pytest.mark.slow
 
-MODULES = deep, layer, measured, recursion, resolvent, spectra, stack
+MODULES = deep, layer, measured, recursion, resolvent, spectra, spectrum, stack
 SLIP = sp.Rational(9, 10)
 
 

@@ -120,6 +120,7 @@ def test_projector_style_is_larger_in_the_same_colours():
         plot.use_style("poster")
 
 
+@pytest.mark.slow
 def test_slider_frames_differ_but_share_their_scales():
     seen = []
 

@@ -98,6 +98,7 @@ def test_results_read_as_in_a_textbook():
     assert expectation(sp.tanh(x), x, m, 0) == sp.tanh(m)
 
 
+@pytest.mark.slow
 def test_an_integral_is_right_to_a_hundred_digits():
     # Stein's lemma: E z tanh(z) = E tanh'(z) = 1 − E tanh(z)².
     total = expectation(x * sp.tanh(x), x) + expectation(sp.tanh(x) ** 2, x)
@@ -118,6 +119,7 @@ def test_mass_far_out_in_the_tail_is_found():
     assert abs(value.evalf(30) - 1) < 1e-29
 
 
+@pytest.mark.slow
 def test_a_variance_may_itself_be_an_integral():
     inner = expectation(parse("tanh(x)^2 if x > 0 else x^2"), x)
     assert_is_mean(expectation(sp.tanh(x) ** 2, x, 0, inner), lambda t: tanh(t) ** 2, 0, inner)

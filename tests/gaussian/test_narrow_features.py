@@ -29,6 +29,7 @@ def nodes(centre):
     return (edges[:-1, None] + half * (1 + points)).ravel(), (half * weights).ravel()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", list(NARROW)[:2])
 def test_lambdified_kappas(text):
     (sigma, centre), variance = NARROW[text], sp.Symbol("v", positive=True)
@@ -38,6 +39,7 @@ def test_lambdified_kappas(text):
     assert found == pytest.approx(wanted, rel=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", NARROW)
 def test_a_kernel_and_its_lambdified_series(text):
     (sigma, centre), kernel, r = NARROW[text], hs.kernel(text), 0.8
@@ -48,6 +50,7 @@ def test_a_kernel_and_its_lambdified_series(text):
     assert sp.lambdify(kernel.r, kernel.expr)(r) == pytest.approx(wanted, rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -124,6 +124,7 @@ def test_smooth_channel_against_a_plain_grid(unknown):
     assert found == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "teacher", [*BINARY, "sign(x - 4)", "tanh(x - 4)", "tanh(10*x - 30)", "flipped(p=0.45)"]
 )

@@ -65,6 +65,7 @@ def test_other_kernels_against_quadrature(text):
     assert k([-1 + 1e-16, 1 - 1e-16]) == pytest.approx(ends, abs=1e-7, rel=0)
 
 
+@pytest.mark.slow
 def test_the_series_starts_with_the_kappas_and_is_the_taylor_series():
     k = kappas("softplus")
     assert kernel("softplus").series(1) == k.k0**2 + k.k1**2 * r

@@ -46,6 +46,7 @@ def test_chi_solves_their_complex_equations():
     assert found.variance == pytest.approx(float((theirs.E2 / theirs.E0).subs(values)), rel=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", ["relu", "abs", "x + x^2/1000"])
 def test_floats_keep_their_digits_over_wide_ranges(activation):
     rng = np.random.default_rng(0)
@@ -58,6 +59,7 @@ def test_floats_keep_their_digits_over_wide_ranges(activation):
         assert getattr(fast, field) == pytest.approx(expected, rel=1e-12, abs=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("digits", [None, 30])
 @pytest.mark.parametrize("activation", ["relu", "abs"])
 def test_limits_are_approached(activation, digits):
@@ -75,6 +77,7 @@ def test_limits_are_approached(activation, digits):
     assert peak.risk == peak.variance == np.inf
 
 
+@pytest.mark.slow
 def test_closed_forms_of_the_limits():
     linear, star = 1 / 4, 1 / 4 - 1 / (2 * np.pi)
     points = [(2, 3, 0), (5, 3, 0), (np.inf, 3, 0.1), (2, np.inf, 0.1)]
@@ -88,6 +91,7 @@ def test_closed_forms_of_the_limits():
         assert [found.chi, found.bias, found.variance] == pytest.approx(expected, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_the_difference_is_exactly_zero():
     steps = proof()
     assert [formula.rhs for formula in steps[-1].formulas] == [sp.S.Zero, sp.S.Zero]
@@ -102,6 +106,7 @@ def test_the_proof_notices_a_slip(monkeypatch, name, row):
     assert proof()[-1].formulas[row].rhs != 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "activation, psi1, psi2, lam, noise",
     [
@@ -148,6 +153,7 @@ def test_refusals(change, word):
         hs.mei_montanari(**{"activation": "relu", "psi1": 1, "psi2": 2, "lam": 1} | change)
 
 
+@pytest.mark.slow
 def test_plain_ridge_reduces_to_the_textbook():
     steps = ridge.derivation()
     assert steps[-2].formulas[-1].rhs == 0

@@ -135,6 +135,7 @@ def test_default_scikit_learn_lies_on_the_theorem_far_below_the_bound():
     assert np.all(theory.bound > 3 * theory.gap)
 
 
+@pytest.mark.slow
 def test_the_figure_draws_the_data():
     ax = Figure().subplots()
     assert draw([8, 1, 4], d=20, seeds=3, ax=ax) is ax

@@ -141,6 +141,7 @@ def test_always_and_never_separable():
     assert plain("logit").separability(gamma=0.25) == pytest.approx(0.25 / candes_sur(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("found", [model(), model("relu", "logit"), plain("sign")], ids=str)
 def test_the_two_ratios_agree(found):
     n_over_d = np.array([0.01, 2, 500])
@@ -167,6 +168,7 @@ def test_other_kinds_of_features():
         hs.Model(features=samples, loss="square").separability()
 
 
+@pytest.mark.slow
 def test_the_unpenalised_norm_diverges_at_the_threshold():
     found = model("relu", "sign(x - 0.7)")
     alpha = found.separability(gamma=0.5) * np.array([0.999, 1.001])
@@ -174,6 +176,7 @@ def test_the_unpenalised_norm_diverges_at_the_threshold():
     assert below == np.inf and 100 < above < np.inf
 
 
+@pytest.mark.slow
 def test_sur_candes_constants():
     found = sur_candes(0.2, rho=5)
     constants = [found.alpha_star, found.sigma_star, found.lambda_star]

@@ -19,6 +19,7 @@ def failures(monkeypatch, case):
     return {check.case for check in report.checks if not check.ok}
 
 
+@pytest.mark.slow
 def test_every_check_passes():
     report = hs.verify()
     assert report.ok, report

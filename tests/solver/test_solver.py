@@ -39,6 +39,7 @@ def test_the_corners_of_the_range(activation, loss):
     assert ((errors > 0) & (errors < 0.5)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "alpha", "gamma", "lam"),
     [
@@ -105,6 +106,7 @@ def test_scaling_the_loss_and_the_labels_changes_only_the_units():
     )
 
 
+@pytest.mark.slow
 def test_extreme_scales_give_the_right_answer_or_none():
     point = {"alpha": 2, "gamma": 0.5, "lam": 0}
     for loss in ("(y - x)^2", "abs(y - x)"):
@@ -148,6 +150,7 @@ def test_digits_read_decimals_exactly_and_leave_mpmath_as_it_was():
             assert abs(error / mpmath.sqrt(lam / (lam + 4)) - 1) < mpmath.mpf(10) ** -120
 
 
+@pytest.mark.slow
 def test_a_tiny_training_error_gets_its_digits_too():
     """A sample is misfitted where omega < -V, as the hinge's slope is -1 at zero."""
     s = hs.Model("sign", loss="hinge", teacher="sign").solve(alpha=1, gamma=1, lam=0.012, digits=25)
@@ -168,6 +171,7 @@ def test_check_counts_the_digits_that_are_right():
     assert solution.check() == 6
 
 
+@pytest.mark.slow
 def test_the_plain_iteration_reaches_the_solution():
     model = hs.Model("relu", loss="logistic", teacher="sign(x - 0.7)")
     point = {"alpha": 2, "gamma": 0.5, "lam": 0.05}
@@ -178,6 +182,7 @@ def test_the_plain_iteration_reaches_the_solution():
         assert getattr(last, name) == pytest.approx(getattr(solution, name), rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "teacher"),
     [("logistic", "sign"), ("logistic", "tanh(x - 1)"), ("sqrt(1 + (y - x)^2)", "linear")],

@@ -167,6 +167,7 @@ def test_the_equations_their_definitions_and_the_papers_form():
             assert_lambdifies(as_symbols(row.rhs), (None, "mpmath"))
 
 
+@pytest.mark.slow
 def test_a_proximal_whose_kinks_move_with_the_label():
     prox = hs.Model("erf", loss="max(abs(y - x), 2*abs(x))", noise=0.1).channel.prox
     function = sp.lambdify((s.y, s.omega, s.V), prox)

@@ -200,6 +200,7 @@ def test_channel_matches_quadrature(loss_name, teacher_name, noise, intercept, c
     assert hats.free_symbols <= set(POINT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changes", [{b: 1}, {b: 0}, {b: 0.25, M: -0.3}, {b: 0, V: 1, M: 0}])
 def test_owens_formula_where_a_limit_is_zero(changes):
     derived, point = channel("hinge", "sign(x - 0.7)", 0.25, True), POINT | changes
@@ -208,6 +209,7 @@ def test_owens_formula_where_a_limit_is_zero(changes):
         assert value(getattr(derived, name), point) == pytest.approx(expected[name], abs=2e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "teacher_name, prediction",
     [("sign", "sign(x - 1/2)"), ("logit", "sign(x - 1/2)"), ("relu", "max(0, x)")]
@@ -236,6 +238,7 @@ def test_hats_are_slopes_of_the_mean_envelope(case):
     assert value(derived.intercept_condition.lhs, POINT) == pytest.approx(-slope(b), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_closed_hats_have_one_potential_to_many_digits():
     """Mixed derivatives of Psi agree, which a slip in any one hat would break."""
     derived = channel("hinge", "sign", 0.25, True)
@@ -260,6 +263,7 @@ def test_ridge_and_the_sign_teacher_by_hand():
     assert channel("hinge", "sign").V_hat.has(OwenT)
 
 
+@pytest.mark.slow
 def test_an_implicit_channel_evaluates_to_many_digits():
     """Against the same integral taken over eta, in which omega is explicit."""
     with mp.workdps(30):
@@ -338,6 +342,7 @@ def test_a_flat_teacher_gives_an_atom():
     assert atom == Phi(-omega0 / sp.sqrt(V0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loss_name, teacher_name, name, good, bad",
     [

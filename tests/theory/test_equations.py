@@ -83,6 +83,7 @@ def test_paper_form_needs_a_linear_part():
         Equations(*parts("abs")).paper_form()
 
 
+@pytest.mark.slow
 def test_iterating_the_shown_equations_gives_the_reference_error():
     """erf features, ridge, alpha = 2, gamma = 1/2, lambda = 1/10: fits give 0.454 +- 0.003."""
     features, channel = parts()
@@ -163,6 +164,7 @@ def test_a_derivation_is_a_sequence():
     assert steps._repr_markdown_().count("$$") == 2 * sum(len(step.formulas) for step in steps)
 
 
+@pytest.mark.slow
 def test_long_formulas_are_broken_and_keep_every_term():
     terms = sp.symbols("a10:50")
     long = sp.Eq(s.y, sp.exp(sum(terms[:20]) / sum(terms[20:])) + sum(t**2 for t in terms))
