@@ -1,5 +1,6 @@
 """The one progress bar."""
 
+import os
 import sys
 import threading
 import time
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -80,9 +82,7 @@ def _with_a_clock(total: int, unit: str, progress: bool | None) -> Iterator[Call
     work = _Work(total, unit, due=time.monotonic() + (0 if progress else DELAY))
     with _turn:
         _running.add(work)
-        # One thread serves all bars: to start one for each solve would cost a tenth of its time.
-        if not any(thread.name == __name__ for thread in threading.enumerate()):
-            threading.Thread(target=_tick, name=__name__, daemon=True).start()
+        _start_ticking(os.getpid())
     try:
         work.advance(0)
         yield work.advance
@@ -110,6 +110,12 @@ class _Work:
                 self.shown = bar(self.total, self.unit, True)
             if self.shown is not None:
                 self.shown.update(self.done - self.shown.n)
+
+
+@cache
+def _start_ticking(process: int) -> None:
+    """One thread serves all bars of a process: to start one would cost a tenth of a solve."""
+    threading.Thread(target=_tick, name=__name__, daemon=True).start()
 
 
 def _tick() -> None:

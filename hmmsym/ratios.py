@@ -8,7 +8,7 @@ import numpy as np
 
 from hmmsym.arguments import broadcast, points
 from hmmsym.errors import InputError, marked
-from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array, where
 
 _QUOTIENTS = {
     "alpha": ("n", "p"),
@@ -39,9 +39,9 @@ class Ratios:
         return broadcast({name: getattr(self, name) for name in NAMES} | {"lam": lam} | self.sizes)
 
 
-def _reciprocal(values: Array) -> np.ndarray:
+def _reciprocal(values: Array) -> Array:
     zero = values == 0  # mpmath refuses to divide by it
-    return np.where(zero, values + np.inf, 1 / np.where(zero, 1, values))
+    return where(zero, values + np.inf, 1 / where(zero, 1, values))
 
 
 def _listed(names: Iterable[str]) -> str:

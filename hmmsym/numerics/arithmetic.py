@@ -122,6 +122,8 @@ class Arithmetic:
     def __init__(self, exact: bool) -> None:
         self.exact = exact
         self.dtype = object if exact else float
+        #: converts an exact constant
+        self.number: Callable[[Any], Any] = _precise if exact else _rounded
         self._names: dict[str, Any] = {"nan": np.nan, "inf": np.inf, **_SHARED}
         self._names |= {"mpf": mpmath.mpf, "pi": mpmath.pi, "e": mpmath.e}
         for name, (fast, precise) in _FUNCTIONS.items():
@@ -165,14 +167,15 @@ class Arithmetic:
     def in_rows(self, function: Callable[..., Sequence[Array]]) -> Callable[..., np.ndarray]:
         """Return an elementwise function's values as rows, with a column for each point.
 
-        The first argument holds a value for each point, and any other may be a constant. A single
-        point is computed on scalars, which take a sixth of the time of arrays.
+        The first argument holds a value for each point. Any other may also be a table with a row
+        for each point, a named tuple of such values, or a constant. A single point is computed on
+        scalars, which take a sixth of the time of arrays.
         """
 
         def evaluate(*values: Array) -> np.ndarray:
             if len(values[0]) != 1:
                 return self.stack(function(*values), values[0].shape)
-            return np.array(function(*_scalars(values)), self.dtype)[:, None]
+            return np.fromiter(function(*_scalars(values)), self.dtype)[:, None]
 
         return evaluate
 
@@ -189,10 +192,6 @@ class Arithmetic:
 
         return evaluate
 
-    def number(self, value: Any) -> Any:
-        """Convert an exact constant."""
-        return _precise(value, mpmath.mp.dps) if self.exact else _rounded(value)
-
     def stack(self, values: Sequence[Array], shape: tuple[int, ...]) -> np.ndarray:
         """Stack a compiled list's values, of which some may be constants, as arrays of `shape`."""
         result = np.empty((len(values), *shape), self.dtype)
@@ -208,7 +207,7 @@ class Arithmetic:
 
 
 def _scalars(values: Iterable[Any]) -> list[Any]:
-    """The one entry of each array, within named tuples too."""
+    """The one entry or row of each array, within named tuples too."""
     return [value[0] if type(value) is np.ndarray else _within(value) for value in values]
 
 
@@ -229,8 +228,12 @@ def _rounded(value: Any) -> float:
     return float(_evaluated(value, 20))
 
 
+def _precise(value: Any) -> Any:
+    return _with_digits(value, mpmath.mp.dps)
+
+
 @cache
-def _precise(value: Any, digits: int) -> Any:
+def _with_digits(value: Any, digits: int) -> Any:
     value = _evaluated(value, digits + 5)
     return mpmath.mpf(value if value.is_Float else float(value))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import zip_longest
 
 import sympy as sp
 
@@ -53,21 +54,28 @@ def _residuals(penalised: bool) -> tuple[list[sp.Expr], dict[sp.Symbol, sp.Expr]
 
 
 @cache
-def compiled(penalised: bool, ar: Arithmetic) -> Callable[..., list[Array]]:
-    """Gives the four `UNITS`, the four residuals, and the slopes of each in the `VARIABLES`.
+def compiled(penalised: bool, free: tuple[bool, ...], ar: Arithmetic) -> Callable[..., list[Array]]:
+    """Gives the four `UNITS` and residuals, and each one's slopes in a step and in the `MEANS`.
 
+    An unknown that is not `free` has the unit zero, and an equation that leaves it where it is.
     The features' fields come last among the arguments, and after them their slopes in log w.
     """
     fields = [*scaled.RESOLVENT, *(scaled.MEAN_TERM if penalised else ())]
     by_log_w = sp.symbols(f"by_log_w:{len(fields)}", real=True)
     log_w = sp.expand_log(sp.log(_right_hand_side(scaled.updates()["w"])), force=True)
     residuals, scales = _residuals(penalised)
+    units = [unit if moves else sp.S.Zero for unit, moves in zip(UNITS, free, strict=True)]
     slopes = []
-    for residual in residuals:
+    for k, residual in enumerate(residuals):
+        if not free[k]:
+            residuals[k] = sp.S.Zero
+            slopes += list(-sp.eye(len(VARIABLES)).row(k))
+            continue
         residual = sp.expand_log(residual, force=True)  # or its slopes would square what is tiny
         through_w = sum(residual.diff(f) * slope for f, slope in zip(fields, by_log_w, strict=True))
         by_V, *by_rest = (residual.diff(v) + through_w * log_w.diff(v) for v in VARIABLES)
-        slopes += [V * by_V, *by_rest]
+        row = [V * by_V, *by_rest]
+        slopes += [slope * unit for slope, unit in zip_longest(row, units, fillvalue=1)]
     arguments = [*VARIABLES, dm, db, floor, least_V, least_A_over_V, repeated, *fields, *by_log_w]
-    rows = [formula.xreplace(scales) for formula in (*UNITS, *residuals, *slopes)]
+    rows = [formula.xreplace(scales) for formula in (*units, *residuals, *slopes)]
     return ar.compile(arguments, rows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hmmsym.numerics.arithmetic import FLOAT, Array
 from hmmsym.numerics.quadrature import RULES, Rule
-from hmmsym.solver.residual import UNKNOWNS, Linearised, Residuals
+from hmmsym.solver.residual import UNKNOWNS, Linearised, Residuals, least_squares, times
 from hmmsym.solver.state import Guess, Points, State, Where
 
 TOLERANCE = 2e-10
@@ -27,7 +27,7 @@ _USUAL_STIFFNESS, _ENLARGED = 0.15, 2.5  # a start with these needs the fewest s
 
 
 class Outcome(NamedTuple):
-    """States, with the residual, the means (in rows) and the estimated error of each."""
+    """States, with the residual, the means and the estimated error of each."""
 
     state: State
     residual: np.ndarray
@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
     def blank(cls, count: int) -> "Outcome":
         state = State(*np.ones((len(State._fields), count)))
         residual, error = np.full((2, count), np.inf)
-        means, change, midway = np.ones((3, UNKNOWNS, count))
+        means, change, midway = np.ones((3, count, UNKNOWNS))
         return cls(state, residual, means, error, np.full(count, _FIRST_CHECK), change, midway)
 
     @property
@@ -50,12 +50,12 @@ class Outcome(NamedTuple):
         return (self.error < 10 * CLOSE) | ((self.residual < 1e-7) & np.isfinite(self.error))
 
     def take(self, where: Where) -> "Outcome":
-        return Outcome(self.state.take(where), *(values[..., where] for values in self[1:]))
+        return Outcome(self.state.take(where), *(values[where] for values in self[1:]))
 
     def put(self, where: Where, other: "Outcome") -> None:
         self.state.put(where, other.state)
         for mine, theirs in zip(self[1:], other[1:], strict=True):
-            mine[..., where] = theirs
+            mine[where] = theirs
 
 
 def solve(system: Residuals, at: Points, *, persist: bool = True) -> Outcome:
@@ -91,9 +91,9 @@ def start(system: Residuals, at: Points) -> State:
 
     def ridge(alpha: Array, d_over_n: Array, lam: Array) -> State:
         seen = system.features.resolvent(lam / _USUAL_STIFFNESS, alpha, d_over_n)
-        V, m = np.minimum(np.maximum(seen.df / _USUAL_STIFFNESS, 1e-300), 1e3), signal * seen.h
-        sigma = np.sqrt(signal**2 * seen.spread + seen.df2 * abs(1 - signal * m))
-        sigma = np.maximum(sigma, abs(m) / 10)  # from nearer, it would take long to climb back
+        V = np.minimum(np.maximum(seen.df / _USUAL_STIFFNESS, 1e-300), 1e3)
+        m, variance = least_squares(FLOAT)(signal, abs(1 - signal**2 * seen.h), *seen)
+        sigma = np.maximum(np.sqrt(variance), abs(m) / 10)  # from nearer, it would climb for long
         return State(V, size * m, size * sigma, b, 0, 0)
 
     return system.anchored(State(*FLOAT.in_rows(ridge)(*at)), FLOAT)
@@ -121,13 +121,13 @@ def iterate(
         here = system.linearise(state, at, rule)
         residual, jacobian = here.residual, here.jacobian
         inverse = _inverse(jacobian)
-        step = -_times(inverse, residual)
+        step = -times(inverse, residual)
         size, miss = _size(step), _size(residual)
         error = np.maximum(size, miss / 100)
         long = size > reach / 3
         if long.any():
             damped = jacobian[long] - (miss / reach)[long, None, None] * np.eye(UNKNOWNS)
-            step[long] = -_times(_inverse(damped), residual[long])
+            step[long] = -times(_inverse(damped), residual[long])
             step *= np.minimum(1, reach / _size(step))[:, None]
         # Shorten the stride of a point that turns back on itself, and retrace a step into NaN.
         back, broken = np.vecdot(step + 0.5 * previous, previous) < 0, ~np.isfinite(error)
@@ -169,7 +169,7 @@ def polish(system: Residuals, state: State, at: Points, limit: int = 40) -> Outc
             here = found.state.take(far), at.take(far)
             again = iterate(system, *here, rule, tolerance=1e-7, limit=12)
             found.state.put(far, again.state)
-            found.midway[:, far] = np.nan
+            found.midway[far] = np.nan
             active = np.setdiff1d(active, far[~(again.residual < CLOSE)])
     return found
 
@@ -183,11 +183,11 @@ def confirm(system: Residuals, found: Outcome, at: Points, level: int) -> Outcom
     """
     here = system.linearise(found.state, at, RULES[level])
     inverse = _inverse(here.jacobian)
-    step, miss = -_times(inverse, here.residual), _size(here.residual)
+    step, miss = -times(inverse, here.residual), _size(here.residual)
     distance = np.maximum(_size(step), miss / 100)
     shrinking = distance / found.error
-    disagreement = _times(here.by_means, (here.after(-found.change / 2) - found.midway).T)
-    error = np.fmin(distance, _size(_times(inverse, disagreement)) + shrinking * distance)
+    disagreement = times(here.by_means, here.after(-found.change / 2) - found.midway)
+    error = np.fmin(distance, _size(times(inverse, disagreement)) + shrinking * distance)
     error = np.fmin(error + _rounding(inverse), np.inf)
     miss = np.fmin(miss, _size(disagreement) + shrinking * miss)
     state, change = system.move(found.state, np.where(distance[:, None] < 1, step, 0), FLOAT)
@@ -244,10 +244,6 @@ def _inverse(matrices: np.ndarray) -> np.ndarray:
         singular = ~(abs(np.linalg.slogdet(matrices)[1]) < np.inf)
         tiny = -1e-100 * np.eye(UNKNOWNS)
         return np.linalg.inv(np.where(singular[:, None, None], tiny, matrices))
-
-
-def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return np.vecdot(matrices, np.ascontiguousarray(vectors)[:, None])
 
 
 def _rounding(inverse: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from hmmsym.solver import floors
 from hmmsym.solver.conjugates import conjugates
 from hmmsym.solver.kept import kept
 from hmmsym.solver.phases import Phase, Solver
-from hmmsym.solver.residual import Residuals
+from hmmsym.solver.residual import Residuals, least_squares
 from hmmsym.solver.state import Means, Points, State
 
 FIELDS = (
@@ -32,9 +32,11 @@ def _threshold_state(system: Residuals, at: Points, ar: Arithmetic) -> State:
     left = 0 if system.intercept else 1  # the share of the labels' mean that b does not take
     if system.penalised:
         left = 1 / (1 + system.features.mean_term(zero, at.alpha, at.d_over_n, ar).S)
-    missed = rest + left * gap * gap + slope**2 * (seen.unseen**2 + seen.spread)
+    m, missed = least_squares(ar)(
+        slope, rest + left * gap * gap + (slope * seen.unseen) ** 2, *seen
+    )
     sigma = ar["sqrt"](missed / (least * seen.df_slope * (1 + 1 / power)) + least)
-    state = State(zero + 1, slope * seen.h, sigma, gap * (1 - left), zero, zero)
+    state = State(zero + 1, m, sigma, gap * (1 - left), zero, zero)
     return system.anchored(state, ar)
 
 
@@ -96,7 +98,7 @@ def observables(
     for name in (*errors, "intercept") if (rigid := no_sigma | no_weights).any() else ():
         least = ar.tiny(floors.ZERO_OFFSET if name == "intercept" else floors.ZERO_ERROR)
         found[name] = np.where(rigid & (abs(found[name]) < least), zero, found[name])
-    if system.b_is_free and not system.penalised:  # both classes set it, however rare one is
+    if system.b_is_unpenalised:  # both classes set it, however rare one is
         lost = channel.loses_a_class(state, rule)
         found["intercept"] = np.where(lost, ar.number(np.nan), found["intercept"])
     if phase == Phase.INTERPOLATION_THRESHOLD:

@@ -45,7 +45,7 @@ def _newton(system: Residuals, state: State, at: Points, rule: Rule, digits: int
             step = _step(here, miss)
         state, change = system.move(state, step / max(abs(step).max(), 1), MP)
         if max(size, miss) ** 2 < mpmath.mpf(10) ** -digits:  # the step squares the error
-            return state, Means(*here.after(change)), miss
+            return state, Means(*here.after(change).T), miss
     raise ConvergenceError("Newton's method did not converge under mpmath")
 
 
@@ -54,7 +54,7 @@ class _Track:
 
     def __init__(self, solver: Solver, phase: int, found: Outcome, at: Points) -> None:
         self.solver, self.phase = solver, phase
-        self._remember(found.state, Means(*found.means), at, FLOAT)
+        self._remember(found.state, Means(*found.means.T), at, FLOAT)
 
     def _remember(self, state: State, means: Means, at: Points, ar: Arithmetic) -> None:
         system, solved = self.solver.form(self.phase, at, ar)

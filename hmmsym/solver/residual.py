@@ -12,12 +12,12 @@ import numpy as np
 import sympy as sp
 
 from hmmsym.features.base import Features
-from hmmsym.numerics.arithmetic import Arithmetic, Array
+from hmmsym.numerics.arithmetic import Arithmetic, Array, where
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.problem import Problem
 from hmmsym.solver import floors, mismatch
 from hmmsym.solver.averages.base import ChannelAverages
-from hmmsym.solver.state import Means, Points, Slopes, State
+from hmmsym.solver.state import Means, Points, State
 from hmmsym.symbolic.symbols import V, b
 from hmmsym.theory import scaled
 from hmmsym.threads import cached_property
@@ -25,7 +25,7 @@ from hmmsym.threads import cached_property
 UNKNOWNS = 4
 _INTERCEPT = 3  # its place among the unknowns
 
-_HELD = -np.eye(UNKNOWNS, dtype=int)  # the slopes of an equation that keeps its unknown as it is
+_HELD = 0, 0, 0, -1  # the slopes of an equation that keeps the intercept as it is
 _COMPLEX_STEP = 1e-25  # so small that its square is lost, which makes the slope exact
 _BALANCED = 1e-8  # E[F]**2 over E[F**2], below which the intercept's equation all but holds
 _LARGE_SAMPLE = 1e6  # an intercept that this many samples would not pin down is undetermined
@@ -37,12 +37,17 @@ class Linearised(NamedTuple):
     residual: Array  #: (point, equation)
     jacobian: Array  #: its slopes in a step: (point, equation, unknown)
     by_means: Array  #: its slopes in the means: (point, equation, mean)
-    means: Array  #: (mean, point)
-    slopes: Array  #: of the means: (unknown, mean, point)
+    means: Array  #: (point, mean)
+    slopes: Array  #: of the means: (point, mean, unknown)
 
     def after(self, change: Array) -> Array:
-        """The means after a small change in log V, m, sigma and b, which are its rows."""
-        return self.means + (self.slopes * change[:, None]).sum(axis=0)
+        """The means after each point's small change in log V, m, sigma and b."""
+        return self.means + times(self.slopes, change)
+
+
+def times(matrices: Array, vectors: Array) -> Array:
+    """Each point's matrix times its vector, rounded alike in any batch."""
+    return np.vecdot(matrices, np.ascontiguousarray(vectors)[:, None])
 
 
 class InterceptUpdate(NamedTuple):
@@ -74,6 +79,11 @@ def _penalty(ar: Arithmetic) -> Any:
 
 
 @cache
+def least_squares(ar: Arithmetic) -> Any:
+    return ar.compile(*scaled.least_squares())
+
+
+@cache
 def _moved(ar: Arithmetic) -> Any:
     step = in_V, in_m, in_sigma, in_b = sp.symbols("in_V in_m in_sigma in_b", real=True)
     _, m_unit, sigma, b_unit = mismatch.UNITS
@@ -102,7 +112,8 @@ class Residuals:
         # Symmetry holds m or b at zero.
         self.m_is_free = not channel.even
         self.b_is_free = (self.intercept and not channel.symmetric) or self.penalised
-        self._never_free = np.array([[False, not self.m_is_free, False, not self.b_is_free]])
+        self.b_is_unpenalised = self.b_is_free and not self.penalised
+        self._free = True, self.m_is_free, True, self.b_is_free
 
     def norm(self, state: State, means: Means, at: Points, ar: Arithmetic) -> Array:
         """q_w/alpha, but for a penalised intercept's share."""
@@ -135,28 +146,28 @@ class Residuals:
         """The residuals, and by the chain rule their slopes in a step of each unknown."""
         ar = rule.arithmetic
         found = self.channel.averages(state, rule)
-        means = Means(*found.value)
-        table = ar.in_rows(self._mismatch)(self._repeated(means, found), state, means, at, ar)
+        means, slopes = found.value.T, np.ascontiguousarray(found.by_unknown.T)
+        table = ar.in_rows(self._mismatch)(state.V, means, slopes, state, at, ar)
         table = np.ascontiguousarray(table.T)  # so that a product rounds alike in any batch
         units, residual = table[:, None, :UNKNOWNS], table[:, UNKNOWNS : 2 * UNKNOWNS]
         partial = table[:, 2 * UNKNOWNS :].reshape(-1, UNKNOWNS, len(mismatch.VARIABLES))
-        slopes = np.array(found[1:])
         direct, by_means = partial[:, :, :UNKNOWNS], partial[:, :, UNKNOWNS:]
-        jacobian = (direct + by_means @ np.ascontiguousarray(slopes.T)) * units
-
-        held = self._held(state, means, residual[:, _INTERCEPT], ar)
-        idle = held[:, :, None]  # the equations of the unknowns that are held
-        jacobian = np.where(idle | held[:, None, :], _HELD, jacobian)
-        by_means = np.where(idle, 0, by_means)
-        return Linearised(np.where(held, 0, residual), jacobian, by_means, found.value, slopes)
+        jacobian = direct + by_means @ slopes * units
+        if self.b_is_unpenalised:
+            held = self._settled(state, Means(*found.value), residual[:, _INTERCEPT], ar)
+            residual[held, _INTERCEPT] = by_means[held, _INTERCEPT] = 0
+            jacobian[held, _INTERCEPT] = jacobian[held, :, _INTERCEPT] = _HELD
+        return Linearised(residual, jacobian, by_means, means, slopes)
 
     def _mismatch(
-        self, repeated: Array, state: State, means: Means, at: Points, ar: Arithmetic
+        self, V: Array, values: Array, slopes: Array, state: State, at: Points, ar: Arithmetic
     ) -> list[Array]:
-        _, w = self._stiffness_and_penalty(state.V, means, at, ar)
+        means = Means(*values.T)
+        repeated = _repeated(means, Means(*slopes.T[_INTERCEPT])) if self.b_is_unpenalised else 0
+        _, w = self._stiffness_and_penalty(V, means, at, ar)
         fields, by_log_w = _with_slopes(lambda w: self._fields(w, at, ar), w, ar)
-        return mismatch.compiled(self.penalised, ar)(
-            *(state.V, state.m, state.sigma, state.b, *means, state.dm, state.db),
+        return mismatch.compiled(self.penalised, self._free, ar)(
+            *(V, state.m, state.sigma, state.b, *means, state.dm, state.db),
             *(ar.tiny(floors.FLOOR), self.least_V(at.lam, ar), self._least_A_over_V(at, ar)),
             *(repeated, *fields, *by_log_w),
         )
@@ -166,33 +177,20 @@ class Residuals:
         mean_term = self.features.mean_term(w, at.alpha, at.d_over_n, ar) if self.penalised else ()
         return [*self.features.resolvent(w, at.alpha, at.d_over_n, ar), *mean_term]
 
-    def _repeated(self, means: Means, found: Slopes) -> Array:
-        """Near E[F] = 0, the multiple of it in G, which only repeats the intercept's equation."""
-        if not self.b_is_free or self.penalised:
-            return 0 * means.F
-        by_b = Means(*found.by_b)
-        near = (means.F**2 < _BALANCED * means.B) & (by_b.F != 0)
-        return near * by_b.G / np.where(near, by_b.F, 1)
-
-    def _held(self, state: State, means: Means, imbalance: Array, ar: Arithmetic) -> np.ndarray:
-        """Which unknowns stay as they are, by point."""
-        held = self._never_free
-        if self.b_is_free and not self.penalised:
-            held = np.repeat(held, len(imbalance), axis=0)
-            # Rounding noise must not move an intercept that has no finer scale to matter on.
-            coarse = self.flat(state, means) | (not self.channel.task.binary)
-            # A rare class bounds the whole imbalance by the root of its share, and so the noise.
-            noise = ar.epsilon * min(500, 1e5 * abs(self.channel.rarer_share) ** 0.5)
-            held[:, _INTERCEPT] = coarse & (abs(imbalance) < noise)
-        return held
+    def _settled(self, state: State, means: Means, imbalance: Array, ar: Arithmetic) -> np.ndarray:
+        """Rounding noise must not move an intercept that has no finer scale to matter on."""
+        coarse = self.flat(state, means) | (not self.channel.task.binary)
+        # A rare class bounds the whole imbalance by the root of its share, and so the noise.
+        noise = ar.epsilon * min(500, 1e5 * abs(self.channel.rarer_share) ** 0.5)
+        return np.asarray(coarse & (abs(imbalance) < noise))
 
     def move(self, state: State, step: Array, ar: Arithmetic) -> tuple[State, Array]:
         """Step along straight lines in log V, log sigma and asinh(dm/sigma).
 
-        Returns the new state, and the change in log V, m, sigma and b.
+        Returns the new state, and each point's change in log V, m, sigma and b.
         """
         rows = _moved(ar)(state.V, state.dm, state.sigma, state.db, *step.T)
-        (V, dm, sigma, db), change = rows[:UNKNOWNS], rows[UNKNOWNS:]
+        (V, dm, sigma, db), change = rows[:UNKNOWNS], rows[UNKNOWNS:].T
         return self.anchored(State(V, dm, sigma, db, state.m0, state.b0), ar), change
 
     @cached_property
@@ -240,6 +238,12 @@ class Residuals:
         no_V = np.asarray(on_floor & on_kink, bool) & any(g.kinks for g in self.channel.graphs)
         no_sigma = state.sigma < 1e6 * floors.least_sigma(state.V, ar.tiny(floors.FLOOR))
         return no_V, no_V | np.asarray(no_sigma, bool)
+
+
+def _repeated(means: Means, by_b: Means) -> Array:
+    """Near E[F] = 0, the multiple of it in G, which only repeats the intercept's equation."""
+    near = (means.F * means.F < _BALANCED * means.B) & (by_b.F != 0)
+    return near * by_b.G / where(near, by_b.F, 1)
 
 
 def _with_slopes(

@@ -157,7 +157,7 @@ def solve(
     if optimal:
         del arguments["lam"]
     for values in columns.values():
-        values.flags.writeable = False
+        values.setflags(write=False)
     shaped = {k: v.reshape(shape) if shape else v.item() for k, v in columns.items()}
     return shaped | {"given": names, "digits": digits, "_arguments": arguments}
 

@@ -73,7 +73,4 @@ class Slopes(NamedTuple):
     """The `Means` as rows of an array, and the same rows differentiated in each unknown."""
 
     value: Array
-    by_log_V: Array
-    by_m: Array
-    by_sigma: Array
-    by_b: Array
+    by_unknown: Array  #: in log V, m, sigma and b: (unknown, mean, point)

@@ -1,5 +1,6 @@
 """Solves a batch of points, and hands to mpmath the few that floats cannot confirm."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -30,6 +31,23 @@ def _in_mpmath(at: Points) -> Points:
     return Points(*map(MP.array, at))
 
 
+def _confirmed(found: Columns, finer: Iterable[Columns]) -> Columns:
+    """The fields on the first rule that leaves the errors as they were; else a NaN error.
+
+    The equations vouch for their own rule, but not at the breaks of a readout.
+    """
+    doubt = np.ones(len(found["test_error"]), bool)
+    for again in finer:
+        moved = sum(
+            ~np.isclose(again[name], found[name], rtol=TOLERANCE, atol=1e-14)
+            for name in ("test_error", "train_error")
+        )
+        found = {name: np.where(doubt, again[name], found[name]) for name in found}
+        if not (doubt := doubt & (moved > 0)).any():
+            break
+    return found | {"test_error": np.where(doubt, np.nan, found["test_error"])}
+
+
 def solve_floats(
     solver: Solver, at: Points, *, trial: bool = False, guess: Guess | None = None
 ) -> Columns:
@@ -43,22 +61,13 @@ def solve_floats(
     for kind, level in set(zip(phase[good].tolist(), outcome.level[good].tolist(), strict=True)):
         where = np.flatnonzero(good & (phase == kind) & (outcome.level == level))
         columns["residual"][where] = outcome.residual[where]
-        parts = outcome.state.take(where), Means(*outcome.means[:, where]), at.take(where)
-        found = observables(solver, kind, *parts, RULES[level], training=not trial)
-        # The equations vouch for the rule, but not at the breaks of a readout.
-        doubt = np.full(len(where), solver.regular.channel.needs_check)
-        for rule in RULES[level + 1 :] if doubt.any() else ():
-            again = observables(solver, kind, *parts, rule, training=not trial)
-            moved = sum(
-                ~np.isclose(again[name], found[name], rtol=TOLERANCE, atol=1e-14)
-                for name in ("test_error", "train_error")
-            )
-            found = {name: np.where(doubt, again[name], found[name]) for name in found}
-            if not (doubt := doubt & (moved > 0)).any():
-                break
-        sure, places = ~doubt, where[~doubt]
+        parts = outcome.state.take(where), Means(*outcome.means[where].T), at.take(where)
+        on_rule = partial(observables, solver, kind, *parts, training=not trial)
+        found = on_rule(RULES[level])
+        if solver.regular.channel.needs_check:
+            found = _confirmed(found, map(on_rule, RULES[level + 1 :]))
         for name, values in found.items():
-            columns[name][places] = values[sure]
+            columns[name][where] = values
     for k in () if trial or good.all() else np.flatnonzero(~good & outcome.promising):
         point = partial(_in_mpmath, at.take(slice(k, k + 1)))
         try:

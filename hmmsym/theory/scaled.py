@@ -148,6 +148,19 @@ def updates() -> dict[str, sp.Expr]:
 
 
 @cache
+def least_squares() -> tuple[list[sp.Symbol], list[sp.Expr]]:
+    """m and sigma**2 under a quadratic loss, whose move is the share A of the way to its target.
+
+    The target has a `slope` in n, and the field misses it by the mean square `miss`.
+    """
+    slope, miss = sp.symbols("slope miss", real=True)
+    means = {B: A**2 * miss, G: A * (slope - m), RESOLVENT.unseen: 1 - RESOLVENT.h}
+    new = {name: sp.expand(formula.xreplace(means)) for name, formula in updates().items()}
+    change = new["m_drive"] - new["m_decay"]
+    return [slope, miss, *RESOLVENT], [-change.subs(m, 0) / change.diff(m), new["sigma2"]]
+
+
+@cache
 def intercept_updates() -> dict[str, sp.Expr]:
     """A penalised intercept's `new_b`, and what it adds to `sigma2` and to `norm`."""
     r = MEAN_TERM

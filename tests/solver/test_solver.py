@@ -75,12 +75,12 @@ def test_the_derived_slopes_match_differences(arguments):
     def averages(V, m, sigma, b):
         with np.errstate(all="ignore"):
             field = State(*np.array([[np.exp(V), m, sigma, b, 0, 0]]).T)
-            return np.array(channel.averages(field, RULES[3]))[:, :, 0]
+            return channel.averages(field, RULES[3])
 
     centre = np.array([0.3, 0.8, 0.6, -0.2])
     for k, step in enumerate(1e-5 * np.eye(4)):
-        difference = (averages(*centre + step)[0] - averages(*centre - step)[0]) / 2e-5
-        assert averages(*centre)[k + 1] == pytest.approx(difference, abs=1e-8)
+        difference = (averages(*centre + step).value - averages(*centre - step).value) / 2e-5
+        assert averages(*centre).by_unknown[k] == pytest.approx(difference, abs=1e-8)
 
 
 def test_a_point_does_not_depend_on_its_neighbours():

@@ -22,7 +22,7 @@ from hmmsym.symbolic.stable import stable
 from hmmsym.symbolic.symbols import x, y
 from hmmsym.theory import scaled
 from hmmsym.theory.graph import Arc, Graph, t
-from hmmsym.theory.labels import Noises, chance, noises
+from hmmsym.theory.labels import Noises, noises
 from hmmsym.theory.limits import Limit
 from hmmsym.threads import cached_property
 
@@ -133,9 +133,7 @@ class ChannelAverages(ABC):
     @cached_property
     def rarer_share(self) -> float:
         """The share of the rarer class, or 1 for real labels."""
-        if not self.task.binary:
-            return 1.0
-        return min(FLOAT.number(chance(label, self.label_moments[0])) for label in (1, -1))
+        return 1.0
 
     @cached_property
     def signal(self) -> float:
@@ -165,7 +163,7 @@ class ChannelAverages(ABC):
             values = _compiled_quadratic(ar)(state.V, state.sigma, compliance, *misfit)
         else:
             values = self.integrated(state, rule)
-        return Slopes(*values.reshape(5, 4, -1))
+        return Slopes(values[:4], values[4:].reshape(4, 4, -1))
 
 
 def confirmed(errors: dict[str, Array], found: Array, exact: Array) -> dict[str, Array]:

@@ -10,7 +10,7 @@ import sympy as sp
 
 from hmmsym.analysis.pieces import Piece
 from hmmsym.analysis.scales import bends, extent
-from hmmsym.numerics.arithmetic import Arithmetic, Array
+from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.solver import floors
 from hmmsym.solver.averages.arcs import LOSS, Integrator, Rows, integrator
@@ -51,7 +51,7 @@ def _from_sums(ar: Arithmetic) -> Callable[..., Any]:
         moment.xreplace(dict(zip(given, row, strict=True))) for row in sums for moment in moments
     ]
     rows = scaled.from_table().xreplace(dict(zip(scaled.TABLE, table, strict=True)))
-    return ar.compile_rows([scaled.sigma, cos, sin, share, *sums.flat], rows)
+    return ar.compile([scaled.sigma, cos, sin, share, *sums.flat], list(rows))
 
 
 class BinaryAverages(ChannelAverages):
@@ -99,12 +99,17 @@ class BinaryAverages(ChannelAverages):
         # By symmetry the label -1 mirrors the label +1 in every average that is used.
         labels = 1 if self.symmetric else 2
         rows = [self._rows(k, state, geometry, 6) for k in range(labels)]
-        sums = (2 // labels) * sum(
+        sums: Array = (2 // labels) * sum(
             along(rows[k], rule) for k in range(labels) for along in self._integrators[k]
         )
-        cos, sin = state.m / scale, state.sigma / scale
-        share = ar["sqrt"](ar.number(self.task.rho)) * sin / spread
-        return _from_sums(ar)(state.sigma, cos, sin, share, *np.reshape(sums, (len(scale), -1)).T)
+
+        def turned(m: Array, sigma: Array, scale: Array, spread: Array, sums: Array) -> list[Array]:
+            cos, sin = m / scale, sigma / scale
+            share = ar["sqrt"](ar.number(self.task.rho)) * sin / spread
+            return _from_sums(ar)(sigma, cos, sin, share, *sums.T)
+
+        table = sums.reshape(len(scale), -1)
+        return ar.in_rows(turned)(state.m, state.sigma, scale, spread, table)
 
     @cached_property
     def _wrong(self) -> list[list[Piece]]:
@@ -154,6 +159,10 @@ class BinaryAverages(ChannelAverages):
     def _shares(self) -> list[sp.Expr]:
         return [chance(label, self.label_moments[0]) for label in LABELS]
 
+    @cached_property
+    def rarer_share(self) -> float:
+        return min(map(FLOAT.number, self._shares))
+
     def training_errors(self, state: State, rule: Rule) -> dict[str, Array]:
         ar = rule.arithmetic
         rows = self._error_rows(state, ar)
@@ -162,27 +171,26 @@ class BinaryAverages(ChannelAverages):
             reach = (rule.radius**2 - 2 * float(ar["log"](train.min()))) ** 0.5
             wider = Rule(int(rule.order * reach / rule.radius) + 8, reach, ar)
             train = self._mistakes(self.graphs, rows, wider)
-        means: list[Array] = [
-            sum(integrator(arc, (LOSS, sp.S.One))(row, rule)[:, :, 0].T for arc in graph.arcs)
-            for row, graph in zip(rows, self.graphs, strict=False)
-        ]
-        loss = (2 // len(rows)) * sum(mean[0] for mean in means)
-        errors = {"train_error": train, "data_loss": loss}
-        for share, (_, mass) in zip(self._shares, means, strict=False):
+        losses, masses = self._losses_and_masses(rows, rule)
+        errors = {"train_error": train, "data_loss": (2 // len(rows)) * sum(losses)}
+        for share, mass in zip(self._shares, masses, strict=False):
             errors = confirmed(errors, mass + _RARE, ar.number(share) + _RARE)
         return errors
+
+    def _losses_and_masses(self, rows: list[Rows], rule: Rule) -> np.ndarray:
+        """Each label's part of the mean loss, and its share as the quadrature finds it."""
+        means = [
+            sum(integrator(arc, (LOSS, sp.S.One))(row, rule)[:, :, 0] for arc in graph.arcs)
+            for row, graph in zip(rows, self.graphs, strict=False)
+        ]
+        return np.array(means).transpose(2, 0, 1)
 
     def loses_a_class(self, state: State, rule: Rule) -> Array:
         if self.closed is not None or self.rarer_share > _RARE:  # `training_errors` sees to these
             return False
-        masses: list[Array] = [
-            sum(integrator(arc, (sp.S.One,))(row, rule)[:, 0, 0] for arc in graph.arcs)
-            for row, graph in zip(
-                self._error_rows(state, rule.arithmetic), self.graphs, strict=True
-            )
-        ]
+        _, masses = self._losses_and_masses(self._error_rows(state, rule.arithmetic), rule)
         least = max(self.rarer_share / 2, rule.arithmetic.tiny(floors.FLOOR))
-        return np.asarray(np.min(masses, axis=0) < least, bool)
+        return np.asarray(masses.min(axis=0) < least, bool)
 
     @cached_property
     def _one_step_at_zero(self) -> bool:

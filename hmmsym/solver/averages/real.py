@@ -248,7 +248,8 @@ class RealAverages(ChannelAverages):
             near = state.take(sharp)
             step = near.db / 10**8
             moved = super().averages(near._replace(db=near.db + step), rule)
-            found.by_b[:, sharp] = (moved.value - found.value[:, sharp]) / step
+            by_b = found.by_unknown[-1]
+            by_b[:, sharp] = (moved.value - found.value[:, sharp]) / step
         return found
 
     def _mean(
