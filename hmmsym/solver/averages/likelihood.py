@@ -59,9 +59,9 @@ class Likelihood:
         finest = 1 / np.hypot(1, 1 / width)
         if not self.side:
             return -radius, radius, finest
-        # Leave out the far side of a single step.
-        beyond = radius * width - self.side * self.breaks[0][0] * abs(stretch)
-        kept = np.minimum(np.maximum(beyond, 0), radius)
+        # Beyond a single step, its tail and the density multiply to a Gaussian of width `finest`.
+        centre = self.side * self.breaks[0][0] * abs(stretch) / (1 + width * width)
+        kept = np.minimum(np.maximum(radius * finest - centre, 0), radius)
         if_above = self.side * stretch > 0
         return -where(if_above, kept, radius), where(if_above, radius, kept), finest
 
