@@ -338,6 +338,19 @@ def test_a_narrow_bump_in_the_readout_counts():
     assert found.test_error == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.slow
+def test_a_narrow_bump_inside_tanh_has_a_formula_for_its_error():
+    model = hs.Model("erf", readout="tanh(x + exp(-1e6*(x - 1)^2))")
+    found, formula = model.solve(**P), model.channel.test_error
+    overlaps = {symbol: getattr(found, symbol.name) for symbol in formula.free_symbols}
+    assert float(formula.subs(overlaps).evalf(8)) == pytest.approx(found.test_error, rel=1e-7)
+
+
+def test_a_penalty_lost_in_rounding_is_refused_with_its_remedy():
+    with pytest.raises(hs.ConvergenceError, match="use lam=inf"):
+        hs.Model("relu").solve(alpha=2, gamma=0.5, lam=1e200)
+
+
 def test_a_narrow_weight_on_some_labels_counts():
     """Under a heavy penalty the field is zero, so the loss is a mean over the label alone."""
     model = hs.Model("erf", loss="(y - x)^2*(1 + 100*exp(-1e6*(y - 0.7)^2))")

@@ -116,7 +116,7 @@ def equal_panels(
 
 def sum_by(row: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """Add up the leading axis of `values` within each of `count` sorted groups."""
-    if count == 1 and row.size:
+    if count == 1 and row.size:  # a single point, whose time is all in the number of calls
         return np.add.reduceat(values, [0])
     bounds = row.searchsorted(np.arange(count + 1))
     filled = bounds[1:] > bounds[:-1]

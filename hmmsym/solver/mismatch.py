@@ -55,9 +55,11 @@ def _residuals(penalised: bool) -> tuple[list[sp.Expr], dict[sp.Symbol, sp.Expr]
 
 @cache
 def compiled(penalised: bool, free: tuple[bool, ...], ar: Arithmetic) -> Callable[..., list[Array]]:
-    """Gives the four `UNITS` and residuals, and each one's slopes in a step and in the `MEANS`.
+    """Gives the four `UNITS` and residuals, and each residual's slopes in the `VARIABLES`.
 
-    An unknown that is not `free` has the unit zero, and an equation that leaves it where it is.
+    A slope in an unknown is per unit of a step. An unknown that is not `free` has the unit zero,
+    and an equation that leaves it where it is.
+
     The features' fields come last among the arguments, and after them their slopes in log w.
     """
     fields = [*scaled.RESOLVENT, *(scaled.MEAN_TERM if penalised else ())]

@@ -131,6 +131,8 @@ class Solver:
             return "where the data can be fitted exactly, this loss needs lam > 0"
         if (rarer := self.regular.channel.rarer_share) < _TOO_RARE:
             return f"one class has a share of {rarer:.2g}; move the teacher's threshold inwards"
+        if self.variance / FLOAT.tiny(floors.HEAVY_PENALTY) < lam < np.inf:
+            return "so large a penalty is lost in rounding; use lam=inf for its limit"
         return self.features.obstacle_without_penalty if lam == 0 else None
 
     def locate(self, at: Points, guess: Guess | None = None) -> Located:

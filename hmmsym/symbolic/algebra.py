@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import sympy as sp
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
 
 def _enormous(power: sp.Expr) -> bool:
@@ -29,6 +30,12 @@ def factor(expr: sp.Expr) -> sp.Expr:
 
 def cancel(expr: sp.Expr) -> sp.Expr:
     return _guarded(sp.cancel, expr)
+
+
+def needs_real_arguments(expr: sp.Basic) -> bool:
+    """Whether it has such a power inside tanh or its kin, where SymPy factors a complex part."""
+    calls = expr.atoms(HyperbolicFunction)
+    return any(_enormous(power) for call in calls for power in call.atoms(sp.exp))
 
 
 def expand(expr: sp.Expr) -> sp.Expr:

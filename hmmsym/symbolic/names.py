@@ -6,6 +6,8 @@ from itertools import count
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from hmmsym.symbolic import algebra
+
 
 class Names:
     """A growing list of definitions, each written in those before it.
@@ -85,7 +87,11 @@ class Names:
                 symbols | {call: functions[call.func](*map(written, call.args)) for call in calls}
             )
 
-        for name, value in (formula.args for formula in self.behind([expr])):
+        definitions = self.behind([expr])
+        keep_real = any(map(algebra.needs_real_arguments, [expr, *definitions]))
+        for name, value in (formula.args for formula in definitions):
+            if keep_real and value.is_Pow and value.exp is sp.S.Half:
+                value = sp.sqrt(abs(value.base))  # SymPy cannot know that Q - M**2 is positive
             if name.is_Symbol:
                 symbols[name] = written(value)
             else:

@@ -248,7 +248,7 @@ class RealAverages(ChannelAverages):
             near = state.take(sharp)
             step = near.db / 10**8
             moved = super().averages(near._replace(db=near.db + step), rule)
-            by_b = found.by_unknown[-1]
+            *_, by_b = found.by_unknown
             by_b[:, sharp] = (moved.value - found.value[:, sharp]) / step
         return found
 
