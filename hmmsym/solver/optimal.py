@@ -193,7 +193,7 @@ def _close_in(trials: list[Trial]) -> list[float]:
         if promising and _FINEST_BRACKET < width < math.inf:
             aim, step = _vertex(left, middle, right), width / 32
             # In a smooth bowl, whose sides the finest bracket can tell from rounding, go to that.
-            shift = _shift(aim, trials[max(k - 2, 0) : k + 3])
+            shift = _shift(aim, trials[max(k - 3, 0) : k + 4])
             if abs(shift) < step and (higher - middle.error) * (_FINEST_BRACKET / width) ** 2 > tie:
                 aim, step = aim + shift, min(step, _FINEST_BRACKET / 2.1)
             # Whole steps from the middle, since two trials almost at one place differ by noise.
@@ -212,10 +212,10 @@ def _vertex(left: Trial, middle: Trial, right: Trial) -> float:
 
 
 def _shift(vertex: float, trials: list[Trial]) -> float:
-    """From a parabola's vertex to that of the polynomial through five trials that lie apart."""
+    """From a parabola's vertex to that of the polynomial through seven trials that lie apart."""
     decades, errors = np.transpose(trials)
     apart = np.diff(decades).min() > _FINEST_BRACKET
-    if not (len(trials) == 5 and apart and np.isfinite(decades + errors).all()):
+    if not (len(trials) == 7 and apart and np.isfinite(decades + errors).all()):
         return math.nan
     _, slope, bend, *_ = np.linalg.solve(np.vander(decades - vertex, increasing=True), errors)
     return float(-slope / (2 * bend))
