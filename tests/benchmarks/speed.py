@@ -69,7 +69,7 @@ def other_models():
 
     def report(name, job, unit, target):
         job(), unit()  # the first call compiles
-        time, one = in_turn([(job, repeated(unit, 10))] * 7) / [1, 10]
+        time, one = in_turn([(job, repeated(unit, 15))] * 20) / [1, 15]
         print(f"{name}: {time:.3f} s, {time / one:.1f} units of {one:.3f} s ({target})", flush=True)
 
     logistic = hs.Model("sign", loss="logistic", teacher="sign")
