@@ -115,6 +115,16 @@ def test_a_loss_whose_mass_is_far_out():
     assert s.test_loss == pytest.approx(by_hand, rel=1e-9)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("activation", "alpha", "gamma"), [("identity", 3, 1), ("erf", 4, 0.1)])
+def test_a_loss_whose_mass_lies_beyond_its_last_bend(activation, alpha, gamma):
+    model = hs.Model(activation, loss="exponential", teacher="sign")
+    s = model.solve(alpha=alpha, gamma=gamma, lam=[1e-5, 1e-8, 1e-9, 1e-10])
+    with np.errstate(over="ignore"):
+        by_hand = 2 * np.exp(s.Q / 2 + special.log_ndtr(-s.M))
+    assert s.test_loss == pytest.approx(by_hand, rel=1e-9)
+
+
 def test_arrays_broadcast_and_failures_stay_nan():
     model = hs.Model("erf", loss="logistic", teacher="sign")
     s = model.solve(alpha=[[1], [2]], gamma=0.5, lam=[0.1, 1, 10])

@@ -163,13 +163,17 @@ class ClassField(Field):
     def _loss(self, rule: Rule) -> Array:
         ar, total = self.ar, 0
         scale = self.geometry()[0]
+        # A steep loss moves the mass beyond a label's own range. Each rule goes to its full radius,
+        # or two of them could stop at the same bend, and agree on a part of the mean.
+        whole = np.tile(rule.envelope, (len(self), 1))
         for k, graph in enumerate(self.channel.graphs):
             for arc in (arc for arc in graph.arcs if arc.run):
                 anchor = ar.number(arc.anchor)
                 lo, hi = (self.standardised(anchor + ar.number(end)) for end in (arc.lo, arc.hi))
                 bends = np.zeros(0) if arc.straight else cuts_of(arc).landmarks[0]
                 bends = bends[:: 1 + len(bends) // _FAR_BENDS] if rule in _FAR else bends
-                edges = np.hstack([self.edges(k, rule), self._cuts(float(arc.anchor) + bends)])
+                cuts = self._cuts(float(arc.anchor) + bends)
+                edges = np.hstack([whole, self.edges(k, rule), cuts])
                 row, xi, mass = normal_nodes(edges, rule, lo, hi)
                 along = (self.state.b0 - anchor + self.state.db)[row] + scale[row] * xi
                 terms = mass * self.chance(k, row, xi, rule) * _value(arc, ar)(along)
