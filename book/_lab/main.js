@@ -87,9 +87,12 @@ function changeAxis(swept, held) {
   go({ ...state, settings: { ...turned, fits: "", digits: "" } });
 }
 
-/** A fragment with no settings in it is a place on the page, and leaves the state as it is. */
-function followAddress() {
-  const query = location.hash.slice(1);
+/**
+ * A fragment with no settings in it is a place on the page, and leaves the state as it is.
+ * @param {HashChangeEvent} [event] - Has the link, which a late timer may since have overwritten.
+ */
+function followAddress(event) {
+  const query = new URL(event?.newURL ?? location.href).hash.slice(1);
   const read = address.readAddress(query, stored.defaults);
   if (read) return go(read);
   linkRefused = query.includes("=");

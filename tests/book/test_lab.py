@@ -221,6 +221,12 @@ def test_text_from_a_link_stays_text(lab):
     assert not lab.locator("#lab img").count()
 
 
+def test_a_link_is_followed_even_if_the_address_is_rewritten_at_that_moment(lab):
+    follow = "query => { location.hash = query; history.replaceState(null, '', '#elsewhere'); }"
+    lab.evaluate(follow, f"{START}&rho=-1")
+    expect(settled(lab, "refused").locator("#lab-rho .lab-message")).to_contain_text("-1")
+
+
 def test_it_fits_a_phone(lab):
     lab.set_viewport_size({"width": 375, "height": 700})
     expect(lab.locator("#lab-chart > svg")).to_be_visible()
