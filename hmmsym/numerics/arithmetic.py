@@ -167,14 +167,15 @@ class Arithmetic:
     def in_rows(self, function: Callable[..., Sequence[Array]]) -> Callable[..., np.ndarray]:
         """Return an elementwise function's values as rows, with a column for each point.
 
-        The first argument holds a value for each point. Any other may also be a table with a row
-        for each point, a named tuple of such values, or a constant. A single point is computed on
-        scalars, which take a sixth of the time of arrays.
+        The first argument holds a value or a row for each point. Any other may also be a named
+        tuple of such arrays, or a constant. A single point is computed on scalars, which take a
+        sixth of the time of arrays.
         """
 
         def evaluate(*values: Array) -> np.ndarray:
-            if len(values[0]) != 1:
-                return self.stack(function(*values), values[0].shape)
+            points = len(values[0])
+            if points != 1:
+                return self.stack(function(*values), (points,))
             return np.fromiter(function(*_scalars(values)), self.dtype)[:, None]
 
         return evaluate

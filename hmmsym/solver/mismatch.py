@@ -53,6 +53,15 @@ def _residuals(penalised: bool) -> tuple[list[sp.Expr], dict[sp.Symbol, sp.Expr]
     return residuals, scales
 
 
+def _slopes(residual: sp.Expr, by_log_w: dict[sp.Symbol, sp.Symbol]) -> list[sp.Expr]:
+    """In the `VARIABLES`: directly, and through the penalty w in the features' fields."""
+    log_w = sp.expand_log(sp.log(_right_hand_side(scaled.updates()["w"])), force=True)
+    residual = sp.expand_log(residual, force=True)  # or its slopes would square what is tiny
+    through_w = sum(residual.diff(field) * slope for field, slope in by_log_w.items())
+    by_V, *by_rest = (residual.diff(v) + through_w * log_w.diff(v) for v in VARIABLES)
+    return [V * by_V, *by_rest]
+
+
 @cache
 def compiled(penalised: bool, free: tuple[bool, ...], ar: Arithmetic) -> Callable[..., list[Array]]:
     """Gives the four `UNITS` and residuals, and each residual's slopes in the `VARIABLES`.
@@ -63,21 +72,19 @@ def compiled(penalised: bool, free: tuple[bool, ...], ar: Arithmetic) -> Callabl
     The features' fields come last among the arguments, and after them their slopes in log w.
     """
     fields = [*scaled.RESOLVENT, *(scaled.MEAN_TERM if penalised else ())]
-    by_log_w = sp.symbols(f"by_log_w:{len(fields)}", real=True)
-    log_w = sp.expand_log(sp.log(_right_hand_side(scaled.updates()["w"])), force=True)
-    residuals, scales = _residuals(penalised)
+    by_log_w = {field: sp.Symbol(f"by_log_w{k}", real=True) for k, field in enumerate(fields)}
     units = [unit if moves else sp.S.Zero for unit, moves in zip(UNITS, free, strict=True)]
-    slopes = []
-    for k, residual in enumerate(residuals):
-        if not free[k]:
-            residuals[k] = sp.S.Zero
+    equations, scales = _residuals(penalised)
+    residuals, slopes = [], []
+    for k, equation in enumerate(equations):
+        if free[k]:
+            residuals.append(equation)
+            row = _slopes(equation, by_log_w)
+            slopes += [slope * unit for slope, unit in zip_longest(row, units, fillvalue=1)]
+        else:
+            residuals.append(sp.S.Zero)
             slopes += list(-sp.eye(len(VARIABLES)).row(k))
-            continue
-        residual = sp.expand_log(residual, force=True)  # or its slopes would square what is tiny
-        through_w = sum(residual.diff(f) * slope for f, slope in zip(fields, by_log_w, strict=True))
-        by_V, *by_rest = (residual.diff(v) + through_w * log_w.diff(v) for v in VARIABLES)
-        row = [V * by_V, *by_rest]
-        slopes += [slope * unit for slope, unit in zip_longest(row, units, fillvalue=1)]
-    arguments = [*VARIABLES, dm, db, floor, least_V, least_A_over_V, repeated, *fields, *by_log_w]
+    constants = [floor, least_V, least_A_over_V, repeated]
+    arguments = [*VARIABLES, dm, db, *constants, *fields, *by_log_w.values()]
     rows = [formula.xreplace(scales) for formula in (*units, *residuals, *slopes)]
     return ar.compile(arguments, rows)

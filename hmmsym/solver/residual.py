@@ -147,7 +147,7 @@ class Residuals:
         ar = rule.arithmetic
         found = self.channel.averages(state, rule)
         means, slopes = found.value.T, np.ascontiguousarray(found.by_unknown.T)
-        table = ar.in_rows(self._mismatch)(state.V, means, slopes, state, at, ar)
+        table = ar.in_rows(self._mismatch)(means, slopes, state, at, ar)
         table = np.ascontiguousarray(table.T)  # so that a product rounds alike in any batch
         units, residual = table[:, None, :UNKNOWNS], table[:, UNKNOWNS : 2 * UNKNOWNS]
         partial = table[:, 2 * UNKNOWNS :].reshape(-1, UNKNOWNS, len(mismatch.VARIABLES))
@@ -160,14 +160,14 @@ class Residuals:
         return Linearised(residual, jacobian, by_means, means, slopes)
 
     def _mismatch(
-        self, V: Array, values: Array, slopes: Array, state: State, at: Points, ar: Arithmetic
+        self, values: Array, slopes: Array, state: State, at: Points, ar: Arithmetic
     ) -> list[Array]:
         means = Means(*values.T)
         repeated = _repeated(means, Means(*slopes.T[_INTERCEPT])) if self.b_is_unpenalised else 0
-        _, w = self._stiffness_and_penalty(V, means, at, ar)
+        _, w = self._stiffness_and_penalty(state.V, means, at, ar)
         fields, by_log_w = _with_slopes(lambda w: self._fields(w, at, ar), w, ar)
         return mismatch.compiled(self.penalised, self._free, ar)(
-            *(V, state.m, state.sigma, state.b, *means, state.dm, state.db),
+            *(state.V, state.m, state.sigma, state.b, *means, state.dm, state.db),
             *(ar.tiny(floors.FLOOR), self.least_V(at.lam, ar), self._least_A_over_V(at, ar)),
             *(repeated, *fields, *by_log_w),
         )
