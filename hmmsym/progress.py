@@ -1,6 +1,5 @@
 """The one progress bar."""
 
-import os
 import sys
 import threading
 import time
@@ -8,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +22,7 @@ TICK = 0.5
 _inside = ContextVar("inside", default=False)
 _running: set["_Work"] = set()
 _turn = threading.RLock()
+_clock: threading.Thread | None = None
 
 
 def check(progress: Any) -> None:
@@ -82,7 +81,7 @@ def _with_a_clock(total: int, unit: str, progress: bool | None) -> Iterator[Call
     work = _Work(total, unit, due=time.monotonic() + (0 if progress else DELAY))
     with _turn:
         _running.add(work)
-        _start_ticking(os.getpid())
+        _keep_ticking()
     try:
         work.advance(0)
         yield work.advance
@@ -112,10 +111,12 @@ class _Work:
                 self.shown.update(self.done - self.shown.n)
 
 
-@cache
-def _start_ticking(process: int) -> None:
+def _keep_ticking() -> None:
     """One thread serves all bars of a process: to start one would cost a tenth of a solve."""
-    threading.Thread(target=_tick, name=__name__, daemon=True).start()
+    global _clock
+    if _clock is None or not _clock.is_alive():  # a fork or an error ends it
+        _clock = threading.Thread(target=_tick, name=__name__, daemon=True)
+        _clock.start()
 
 
 def _tick() -> None:

@@ -47,3 +47,13 @@ def test_the_bar_appears_while_one_point_is_being_solved(hurried, monkeypatch, o
 def test_no_bar_if_none_is_wanted(hurried, capsys):
     MODEL.solve(alpha=2, gamma=0.5, lam="optimal", progress=False)
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.slow
+def test_the_clock_starts_again_once_it_has_stopped(hurried, monkeypatch):
+    screen = Screen()
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(progress, "_clock", threading.Thread())
+    with progress.ticking(1, "point", None):
+        assert progress._clock.is_alive()
+        assert screen.drawn.wait(60)
