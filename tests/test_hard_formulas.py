@@ -339,8 +339,9 @@ def test_a_narrow_bump_in_the_readout_counts():
 
 
 @pytest.mark.slow
-def test_a_narrow_bump_inside_tanh_has_a_formula_for_its_error():
-    model = hs.Model("erf", readout="tanh(x + exp(-1e6*(x - 1)^2))")
+@pytest.mark.parametrize("inside", ["x + exp(-1e6*(x - 1)^2)", "x/(1 + x^2)^5", "(1 + x/9)^20"])
+def test_a_steep_curve_inside_tanh_has_a_formula_for_its_error(inside):
+    model = hs.Model("erf", readout=f"tanh({inside})")
     found, formula = model.solve(**P), model.channel.test_error
     overlaps = {symbol: getattr(found, symbol.name) for symbol in formula.free_symbols}
     assert float(formula.subs(overlaps).evalf(8)) == pytest.approx(found.test_error, rel=1e-7)

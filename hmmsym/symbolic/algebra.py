@@ -33,9 +33,13 @@ def cancel(expr: sp.Expr) -> sp.Expr:
 
 
 def needs_real_arguments(expr: sp.Basic) -> bool:
-    """Whether it has such a power inside tanh or its kin, where SymPy factors a complex part."""
+    """Whether tanh or its kin holds an exponential, or a power beyond the first.
+
+    Unless that is plainly real, SymPy multiplies out its imaginary part, which can take for ever.
+    """
     calls = expr.atoms(HyperbolicFunction)
-    return any(_enormous(power) for call in calls for power in call.atoms(sp.exp))
+    exponents = (power.exp for call in calls for power in call.atoms(sp.exp, sp.Pow))
+    return any(not exponent.is_number or abs(exponent) > 1 for exponent in exponents)
 
 
 def expand(expr: sp.Expr) -> sp.Expr:
