@@ -347,6 +347,20 @@ def test_a_steep_curve_inside_tanh_has_a_formula_for_its_error(inside):
     assert float(formula.subs(overlaps).evalf(8)) == pytest.approx(found.test_error, rel=1e-7)
 
 
+@pytest.mark.parametrize("noise", [0, "student(k=3)"])
+@pytest.mark.parametrize(
+    ("teacher", "error"),
+    [
+        pytest.param("sin((1 + x/9)^20)", hs.ConvergenceError, marks=pytest.mark.slow),
+        ("abs(x)^(-1/2) if x != 0 else 0", hs.InputError),
+    ],
+)
+def test_a_teacher_without_a_variance_is_not_called_an_activation(teacher, error, noise):
+    with pytest.raises(error, match="teacher") as refusal:
+        hs.Model("erf", loss="huber", teacher=teacher, noise=noise).solve(**P)
+    assert "activation" not in str(refusal.value)
+
+
 def test_a_penalty_lost_in_rounding_is_refused_with_its_remedy():
     with pytest.raises(hs.ConvergenceError, match="use lam=inf"):
         hs.Model("relu").solve(alpha=2, gamma=0.5, lam=1e200)

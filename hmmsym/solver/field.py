@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import sympy as sp
 
-from hmmsym.definitions.activations import kappas
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import RULES, Rule, panels, sum_by
 from hmmsym.solver import floors
@@ -167,7 +166,7 @@ class Field:
     def label_variances(self) -> tuple[Any, Any]:
         """E Var(y | nu), and the variance of E[y | nu] that is not linear in nu."""
         task = self.channel.task
-        curved = kappas(task.teacher, variance=task.rho).k_star_squared
+        curved = task.teacher_kappas().k_star_squared
         return self.ar.number(task.noises.label), self.ar.number(curved)
 
     def bias(self) -> Array:

@@ -10,9 +10,9 @@ import sympy as sp
 
 from hmmsym.analysis.pieces import Piece, pieces
 from hmmsym.analysis.properties import is_even
-from hmmsym.definitions.activations import kappas
+from hmmsym.definitions.activations import Kappas, kappas
 from hmmsym.definitions.noises import Law
-from hmmsym.errors import InputError
+from hmmsym.errors import ConvergenceError, InputError
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
 from hmmsym.problem import is_symmetric
@@ -47,6 +47,20 @@ class Task:
     @cached_property
     def noises(self) -> Noises:
         return noises(self.noise, binary=self.binary)
+
+    def teacher_kappas(self, field_noise: sp.Expr = sp.S.Zero) -> Kappas:
+        """The teacher's mean, slope and curved part, read as those of an activation."""
+        try:
+            return kappas(self.teacher, variance=self.rho + field_noise)
+        except InputError:
+            raise InputError(
+                "the teacher's labels have no finite variance at this rho; lower it"
+            ) from None
+        except ConvergenceError:
+            raise ConvergenceError(
+                "the variance of the teacher's labels did not converge: the teacher is singular "
+                "or oscillates too fast; use a smoother one, or lower rho"
+            ) from None
 
 
 @cache
@@ -105,12 +119,7 @@ class ChannelAverages(ABC):
     def label_moments(self) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
         """The label's mean, its slope in n, and the variance that is left."""
         task = self.task
-        try:
-            k = kappas(task.teacher, variance=task.rho + task.noises.field)
-        except InputError:
-            raise InputError(
-                "the teacher's labels have no finite variance at this rho; lower it"
-            ) from None
+        k = task.teacher_kappas(task.noises.field)
         slope = sp.sqrt(task.rho) * k.k1
         return (
             k.k0 + (task.law.mean if task.law else 0),
@@ -125,7 +134,7 @@ class ChannelAverages(ABC):
         if task.binary:
             return 1.0
         if task.law:
-            k = kappas(task.teacher, variance=task.rho)
+            k = task.teacher_kappas()
             return FLOAT.number(task.rho * k.k1**2 + k.k_star_squared + task.law.usual_square)
         _, slope, rest = map(FLOAT.number, self.label_moments)
         return slope**2 + rest
