@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, special
+from scipy import integrate, special, stats
 
 import hmmsym as hs
 from tests import random_formulas
@@ -336,6 +336,29 @@ def test_a_narrow_bump_in_the_readout_counts():
 
     expected = 1 - slope * found.M + moments(miss, 0.7, 1e-3, found.Q**0.5)[2]
     assert found.test_error == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [0.03, 0.001])
+def test_a_narrow_bump_in_the_readout_counts_where_the_loss_turns_straight(width):
+    delta, readout = 0.3, f"x + 3*exp(-((x - 0.7)/{width})^2)"
+    found = hs.Model("erf", loss=f"huber(delta={delta})", readout=readout).solve(**P)
+    V, Q, M = found.V, found.Q, found.M
+    law = stats.multivariate_normal([0, 0], [[1, M], [M, Q]])
+
+    def gauss(*edges):
+        nodes, weights = np.polynomial.legendre.leggauss(80)
+        half, middle = np.diff(edges)[:, None] / 2, np.add(edges[1:], edges[:-1])[:, None] / 2
+        return (middle + half * nodes).ravel(), (half * weights).ravel()
+
+    # In the trained field and its residual, the bump and the loss's joints lie along the axes.
+    field, d_field = gauss(-9, 0.7 - 7 * width, 0.7 + 7 * width, 9)
+    residual, d_residual = gauss(-6, -delta, delta, 6)
+    field, residual = np.meshgrid(field, residual, indexing="ij")
+    untrained = field - V * np.clip(residual, -delta, delta)
+    density = law.pdf(np.dstack([field + residual, untrained])) * (1 + V * (abs(residual) < delta))
+    miss = residual - 3 * np.exp(-(((field - 0.7) / width) ** 2))
+    assert found.train_error == pytest.approx(d_field @ (density * miss**2) @ d_residual, rel=1e-9)
 
 
 @pytest.mark.slow

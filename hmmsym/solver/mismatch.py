@@ -75,7 +75,8 @@ def compiled(penalised: bool, free: tuple[bool, ...], ar: Arithmetic) -> Callabl
     by_log_w = {field: sp.Symbol(f"by_log_w{k}", real=True) for k, field in enumerate(fields)}
     units = [unit if moves else sp.S.Zero for unit, moves in zip(UNITS, free, strict=True)]
     equations, scales = _residuals(penalised)
-    residuals, slopes = [], []
+    residuals: list[sp.Expr] = []
+    slopes: list[sp.Expr] = []
     for k, equation in enumerate(equations):
         if free[k]:
             residuals.append(equation)

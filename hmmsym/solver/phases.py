@@ -133,7 +133,11 @@ class Solver:
             return f"one class has a share of {rarer:.2g}; move the teacher's threshold inwards"
         if self.variance / FLOAT.tiny(floors.HEAVY_PENALTY) < lam < np.inf:
             return "so large a penalty is lost in rounding; use lam=inf for its limit"
-        return self.features.obstacle_without_penalty if lam == 0 else None
+        if lam == 0 and self.features.obstacle_without_penalty:
+            return self.features.obstacle_without_penalty
+        if self.regular.channel.needs_check:
+            return "the readout may be too steep, or jump where many fields lie; try a smoother one"
+        return None
 
     def locate(self, at: Points, guess: Guess | None = None) -> Located:
         """Solve every point. The caller must compare each error with the tolerance.

@@ -16,7 +16,7 @@ from hmmsym.analysis.scales import bends, sign_changes
 from hmmsym.errors import InputError
 from hmmsym.numerics.arithmetic import MP
 from hmmsym.symbolic import algebra
-from hmmsym.symbolic.symbols import x, y
+from hmmsym.symbolic.symbols import eta, x, y
 from hmmsym.theory.proximal import kink_between, smooth_pieces
 from hmmsym.threads import cached_property
 
@@ -76,6 +76,16 @@ class Graph:
     @property
     def kinks(self) -> list[sp.Expr]:
         return [arc.anchor for arc in self.arcs if not arc.run]
+
+    @property
+    def slope(self) -> sp.Expr:
+        """As one formula in eta, away from the kinks. It is zero where no arc reaches."""
+        smooth = [
+            (arc.slope.subs(t, eta - arc.anchor), eta <= arc.anchor + arc.hi)
+            for arc in self.arcs
+            if arc.run
+        ]
+        return sp.Piecewise(*smooth, (0, True))
 
 
 def _minimiser(piece: Piece) -> sp.Expr | None:

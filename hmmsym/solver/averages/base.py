@@ -78,7 +78,6 @@ class ChannelAverages(ABC):
     def __init__(self, task: Task, graphs: tuple[Graph, ...], limits: tuple[Limit, ...]) -> None:
         self.task, self.graphs, self.limits = task, graphs, limits
         self.teacher = [Piece(p.lo, p.hi, stable(p.expr)) for p in pieces(task.teacher, x)]
-        self.readout = pieces(task.readout, x)
         # Each is a shortcut, taken only on a proof: M = 0 if even, and b = 0 if symmetric.
         self.even = bool(is_even(task.teacher))
         self.symmetric = is_symmetric(task.loss, task.teacher, binary=task.binary, law=task.law)

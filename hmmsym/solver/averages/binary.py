@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hmmsym.analysis.pieces import Piece
+from hmmsym.analysis.pieces import Piece, pieces
 from hmmsym.analysis.scales import bends, extent
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import Rule
@@ -56,6 +56,10 @@ def _from_sums(ar: Arithmetic) -> Callable[..., Any]:
 
 class BinaryAverages(ChannelAverages):
     """`graphs` holds the loss for the labels +1 and -1."""
+
+    @cached_property
+    def readout(self) -> tuple[Piece, ...]:
+        return pieces(self.task.readout, s.x)
 
     @cached_property
     def likelihoods(self) -> list[Likelihood]:

@@ -1,5 +1,6 @@
 """The outer integral of real labels: the teacher's pieces, and where to cut them into panels."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -12,8 +13,11 @@ from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import REACH, Rule, crossings, pad, smooth_edges
 from hmmsym.solver.averages.cuts import cuts_of
 from hmmsym.solver.state import State
-from hmmsym.symbolic.symbols import x, y
+from hmmsym.symbolic.symbols import V, eta, x, y
 from hmmsym.theory.graph import Graph
+from hmmsym.theory.theorem import move
+
+_OfRowAndN = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _TRAVEL = 2  # deviations by which the inner Gaussian may move across one outer panel
 _MOST_PARTS = 20  # further panels, beyond which cuts at the bends of the loss need fewer
@@ -85,8 +89,10 @@ class Outer:
         _, base, rest = self.centre(here, jitter, inner.seen, n, FLOAT)
         return np.where(abs(base - anchor) < 1e-15 * abs(anchor), 0, base - anchor) + rest
 
-    def edges(self, inner: Inner, rule: Rule, labelled: bool) -> np.ndarray:
-        """The panels of the outer integral, for each row."""
+    def edges(
+        self, inner: Inner, rule: Rule, labelled: bool, places: Sequence[float]
+    ) -> np.ndarray:
+        """The panels of the outer integral for each row, if a readout breaks at these `places`."""
         count = len(inner.scale)
         outer = Rule(rule.order, rule.radius + self.further) if self.further else rule
         lo, hi = max(self.stretch.span[0], -outer.radius), min(self.stretch.span[1], outer.radius)
@@ -111,37 +117,77 @@ class Outer:
             found = self._crossings(inner.take(sharp), quarters, rule)
             groups.append(np.full((count, found.shape[1]), fixed[-1]))
             groups[-1][sharp] = found
+        groups += [self.around(place, inner, quarters, rule) for place in places]
         return np.hstack(groups)
 
     def _crossings(self, inner: Inner, fine: np.ndarray, rule: Rule) -> np.ndarray:
         """Where the inner Gaussian passes a bend of the loss, within a `fine` grid of n."""
         state, jitter, scale, _ = inner
-        count, (lo, hi), groups = len(scale), fine[[0, -1]], [np.empty((len(scale), 0))]
-        position = partial(self._position, inner)
-
-        def cuts(function: Any, grid: np.ndarray, levels: np.ndarray) -> np.ndarray:
-            # Each rule rounds differently, so that two cannot agree on a misplaced cut.
-            row, found = crossings(function, grid, levels)
-            return pad(row, found * (1 + rule.order % 7 * 3e-16), count, hi)
-
-        grid = np.tile(fine, (count, 1))
+        count, groups = len(scale), [np.empty((len(scale), 0))]
+        position, grid = partial(self._position, inner), np.tile(fine, (count, 1))
         if not self.stretch.affine or self.graph.shift not in (0, y):
-
-            def slope(row: np.ndarray, n: np.ndarray) -> np.ndarray:
-                ahead, behind = np.minimum(n + 1e-6, hi), np.maximum(n - 1e-6, lo)
-                return position(row, ahead) - position(row, behind)
-
-            groups.append(cuts(slope, grid, np.zeros((count, 1))))
+            groups.append(_turns(position, grid, rule))
             grid = np.sort(np.hstack([grid, groups[-1]]), axis=1)
         if self.label_breaks.size:
             levels = self.label_breaks - jitter[:, None]
-            groups.append(cuts(lambda _, n: self.stretch.label(n, FLOAT), grid, levels))
-        V = state.V[:, None]
+            groups.append(_cuts(lambda _, n: self.stretch.label(n, FLOAT), grid, levels, rule))
+        compliance = state.V[:, None]
         for anchor, corners, curves in _landmarks(self.graph):
-            sharp = (corners[0] + V * corners[1])[:, :, None] + scale[:, None, None] * rule.envelope
-            levels = np.hstack([sharp.reshape(count, -1), curves[0] + V * curves[1]])
-            groups.append(cuts(lambda row, n, a=anchor: position(row, n, a), grid, levels))
+            ends, bends = (at + compliance * slope for at, slope in (corners, curves))
+            sharp = ends[:, :, None] + scale[:, None, None] * rule.envelope
+            levels = np.hstack([sharp.reshape(count, -1), bends])
+            groups.append(_cuts(partial(position, anchor=anchor), grid, levels, rule))
         return np.hstack(groups)
+
+    def around(self, place: float, inner: Inner, fine: np.ndarray, rule: Rule) -> np.ndarray:
+        """Where the trained field passes a `place`, within a `fine` grid of n.
+
+        A large V or a small sigma leaves that field little spread, so it passes abruptly.
+        """
+        shift, before = compiled_shift(self.graph.shift, FLOAT), untrained_field(self.graph, FLOAT)
+
+        def label(row: Array, n: Array) -> np.ndarray:
+            return self.stretch.label(n, FLOAT) + inner.jitter[row]
+
+        def on_graph(row: Array, n: Array) -> np.ndarray:
+            return place - shift(label(row, n))
+
+        def beyond(row: Array, n: Array) -> np.ndarray:
+            """The inner mean, less the untrained field that training would bring to `place`."""
+            state = inner.state.take(row)
+            return state.b + state.m * inner.seen * n - before(place, label(row, n), state.V)
+
+        marks = [a + np.append(ends[0], bends[0]) for a, ends, bends in _landmarks(self.graph)]
+        joints = np.tile(np.concatenate([[], *marks]), (len(inner.scale), 1))
+        grid = np.tile(fine, (len(inner.scale), 1))
+        found: list[np.ndarray] = []  # each search needs the turns and the cuts of those before
+        for function, levels in (on_graph, joints), (beyond, np.outer(inner.scale, rule.envelope)):
+            found.append(_turns(function, np.sort(np.hstack([grid, *found])), rule))
+            found.append(_cuts(function, np.sort(np.hstack([grid, *found])), levels, rule))
+        return np.hstack(found)
+
+
+def _cuts(function: _OfRowAndN, grid: np.ndarray, levels: np.ndarray, rule: Rule) -> np.ndarray:
+    """Each row's `crossings`, filled up with the end of the grid."""
+    row, found = crossings(function, grid, levels)
+    # Each rule rounds differently, so that two cannot agree on a misplaced cut.
+    return pad(row, found * (1 + rule.order % 7 * 3e-16), len(grid), grid[0, -1])
+
+
+def _turns(function: _OfRowAndN, grid: np.ndarray, rule: Rule) -> np.ndarray:
+    """Where a function stops rising or falling."""
+    lo, hi = grid[0, [0, -1]]
+
+    def rise(row: np.ndarray, n: np.ndarray) -> np.ndarray:
+        return function(row, np.minimum(n + 1e-6, hi)) - function(row, np.maximum(n - 1e-6, lo))
+
+    return _cuts(rise, grid, np.zeros((len(grid), 1)), rule)
+
+
+@cache
+def untrained_field(graph: Graph, ar: Arithmetic) -> Callable[..., Array]:
+    """The omega whose proximal is x, given x, y and V."""
+    return ar.function([x, y, V], x - move(graph.slope.xreplace({eta: x - graph.shift})))
 
 
 @cache

@@ -1,15 +1,14 @@
 """The channel for real labels: an outer mean over the teacher, an inner one along the loss."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from hmmsym.analysis.pieces import Piece, pieces
+from hmmsym.analysis.pieces import pieces
 from hmmsym.analysis.scales import graded_edges
 from hmmsym.definitions.noises import Gaussians
 from hmmsym.errors import ConvergenceError
@@ -17,10 +16,11 @@ from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import RULES, Rule, panels, sum_by
 from hmmsym.solver.averages.arcs import LOSS, Rows, integrator
 from hmmsym.solver.averages.base import NO_LOSS, ChannelAverages, Task, confirmed, whole_line
+from hmmsym.solver.averages.noise import OverNoise
 from hmmsym.solver.averages.outer import Inner, Outer, Stretch, compiled_shift
+from hmmsym.solver.averages.readout import ReadoutPieces
 from hmmsym.solver.state import Slopes, State
-from hmmsym.symbolic.stable import stable
-from hmmsym.symbolic.symbols import eta, x, y
+from hmmsym.symbolic.symbols import x, y
 from hmmsym.theory import theorem
 from hmmsym.theory.graph import Graph, t
 from hmmsym.theory.limits import Limit
@@ -30,6 +30,8 @@ from hmmsym.threads import cached_property
 
 _USUAL_REACH = 10  # deviations; a teacher that grows no faster than a line needs no more
 _ROWS = 8000  # inner means at a time, so that their temporaries stay in the cache
+_UNRESOLVED = 0.75  # a power of the rounding error: a field this small is lost beside its label
+_PLAIN = ReadoutPieces(x, 1)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class RealAverages(ChannelAverages):
         self.gaussian = len(self.stretches) == 1 and first.affine
         self.residual = self.graph.residual
         self.size = size
-        self.readout = tuple(part for piece in self.readout for part in _graded(piece, size))
+        self.readout = ReadoutPieces(task.readout, size)
         self.plain_readout = task.readout == x
         self._error = theorem.error(y, x, binary=False)
         simple = self.residual and self.plain_readout
@@ -116,27 +118,19 @@ class RealAverages(ChannelAverages):
             )
         return law.gaussians(rule, self.move_power if power is None else power)
 
-    def _values(self, noise: Gaussians, rule: Rule) -> Gaussians:
-        """The same noise as quadrature nodes, each with no variance."""
-        ar, parts = rule.arithmetic, []
-        if ar.exact:
-            raise ConvergenceError(
-                "this model needs three nested integrals, which is too slow beyond floats; "
-                "leave out digits, or use a loss of y - x with the plain readout"
-            )
-        for weight, mean, variance in zip(*noise, strict=True):
-            nodes, masses = np.zeros(1), np.ones(1)
-            if variance:
-                edges = self._noise_edges(rule, mean, variance)[None]
-                _, nodes, width = panels(edges, np.array([-np.inf]), np.array([np.inf]), rule)
-                nodes, masses = nodes.ravel(), (ar["phi"](nodes) * width).ravel()
-            parts.append([weight * masses, mean + nodes * variance**0.5, 0 * nodes])
-        return Gaussians(*np.hstack(parts))
-
     def _mixtures(
-        self, state: State, rule: Rule, graph: Graph, labelled: bool, power: Any = None
+        self,
+        state: State,
+        rule: Rule,
+        graph: Graph,
+        labelled: bool,
+        power: Any = None,
+        places: Sequence[float] = (),
     ) -> Iterator[Any]:
-        """The law of omega - shift(y). Unless `labelled`, the noise in y is merged into it."""
+        """The law of omega - shift(y). Unless `labelled`, the noise in y is merged into it.
+
+        `places` are the fields at which the readout breaks, if the mean is of that.
+        """
         ar, noise = rule.arithmetic, self._gaussians(rule, power)
         if self.gaussian and not labelled:
             point, state, (mass, jitter, variance) = _repeated(state, noise)
@@ -151,11 +145,13 @@ class RealAverages(ChannelAverages):
                 weight = noise.weights[k : k + 1]
                 part = Gaussians(weight, 0 * weight, 0 * weight)
                 yield from self._along(
-                    state, rule, graph, [stretch], part, True, *map(ar.number, shares)
+                    state, rule, graph, [stretch], part, True, places, *map(ar.number, shares)
                 )
         else:
-            noise = self._values(noise, rule) if labelled and self.noise else noise
-            yield from self._along(state, rule, graph, self.stretches, noise, labelled)
+            if labelled and self.noise:
+                over_noise = OverNoise(self.stretches, graph, self._label_breaks, places)
+                noise = over_noise.nodes(noise, state, rule)
+            yield from self._along(state, rule, graph, self.stretches, noise, labelled, places)
 
     def _along(
         self,
@@ -165,6 +161,7 @@ class RealAverages(ChannelAverages):
         stretches: list[Stretch],
         noise: Gaussians,
         labelled: bool,
+        places: Sequence[float],
         seen: Any = 1,
         hidden: Any = 0,
     ) -> Iterator[_Mixture]:
@@ -177,7 +174,7 @@ class RealAverages(ChannelAverages):
         )
         for stretch in stretches:
             outer = Outer(stretch, graph, self._label_breaks, self.further)
-            edges = outer.edges(rough, rule, labelled)
+            edges = outer.edges(rough, rule, labelled, places)
             lo, hi = (np.full(len(point), ar.number(e), ar.dtype) for e in (stretch.lo, stretch.hi))
             row, nodes, width = panels(edges, lo, hi, rule)
             row, nodes = np.repeat(row, rule.order), nodes.T.ravel()
@@ -196,14 +193,6 @@ class RealAverages(ChannelAverages):
                     here.sigma / scale[at],
                 )
 
-    def _noise_edges(self, rule: Rule, mean: float, variance: float) -> np.ndarray:
-        """Cut where the noise carries a plateau or an end of the teacher onto a break in y."""
-        grid = np.array([-40, -2.5, 0, 2.5, 40])
-        outputs = [s.label(np.clip(grid, *s.span), FLOAT) for s in self.stretches]
-        shifts = np.subtract.outer(self._label_breaks, np.concatenate(outputs)).ravel()
-        cuts = (shifts - mean) / variance**0.5
-        return np.union1d(rule.envelope, cuts[abs(cuts) < rule.radius])
-
     @cached_property
     def _merged(self) -> list[tuple[Stretch, sp.Expr, sp.Expr]]:
         """A linear teacher in its standardised label; that label's correlation r with n; 1 - r².
@@ -219,9 +208,8 @@ class RealAverages(ChannelAverages):
 
     @cached_property
     def _label_breaks(self) -> np.ndarray:
-        """Labels at which the loss, or the readout of a field on a kink, changes sharply in y."""
-        kinks = self.graph.kinks if self.graph.shift == y else []
-        found = {float(piece.hi - kink) for piece in self.readout[:-1] for kink in kinks}
+        """Labels at which the loss changes sharply in y."""
+        found: set[float] = set()
         for arc in self.graph.arcs:
             for part in (self.graph.shift, arc.value.subs(t, 1), arc.lo, arc.hi):
                 if part.has(y):
@@ -262,17 +250,18 @@ class RealAverages(ChannelAverages):
     ) -> np.ndarray:
         """Means of factors, in which x stands for the readout of eta."""
         ar, total = rule.arithmetic, 0
-        parts = self.readout if any(f.has(x) for f in factors) else pieces(x, x)
-        forms = [_read_out(factors, piece.expr, graph.shift) for piece in parts]
-        labelled = not self.residual or any(f.has(y) for form in forms for f in form)
-        for part in self._mixtures(state, rule, graph, labelled, power):
+        readout = self.readout if any(f.has(x) for f in factors) else _PLAIN
+        terms = readout.terms(factors, graph)
+        in_y = any(f.has(y) for term in terms for f in term.factors)
+        labelled = in_y or bool(readout.places) or not self.residual
+        for part in self._mixtures(state, rule, graph, labelled, power, readout.places):
             shift = compiled_shift(graph.shift, ar)(part.rows.y) if graph.shift != 0 else 0
-            for piece, form in zip(parts, forms, strict=True):
-                ends = (ar.number(piece.lo) - shift, ar.number(piece.hi) - shift)
-                window = ends if len(parts) > 1 else None
-                for arc in graph.arcs:
-                    sums = integrator(arc, form)(part.rows, rule, window)[:, :, 0]
-                    total = total + part.total(sums, len(state.V))
+            for arc, form, piece in terms:
+                window = None
+                if piece is not None:
+                    window = ar.number(piece.lo) - shift, ar.number(piece.hi) - shift
+                sums = integrator(arc, form)(part.rows, rule, window)[:, :, 0]
+                total = total + part.total(sums, len(state.V))
         return np.transpose(total)
 
     def _of_tail(self, state: State, rule: Rule, factor: sp.Expr, power: Any) -> Array:
@@ -289,17 +278,35 @@ class RealAverages(ChannelAverages):
 
     def training_errors(self, state: State, rule: Rule) -> dict[str, Array]:
         error = self._error
-        if self.task.law is None or self.task.law.few:
+        if self.readout.is_step and not self.limits:
+            train = self._step_error(state, rule)
+            loss, mass = self._mean(state, rule, self.graph, (LOSS, sp.S.One))
+        elif self.task.law is None or self.task.law.few:
             train, loss, mass = self._mean(state, rule, self.graph, (error, LOSS, sp.S.One))
         else:
             powers = {error: 2, LOSS: self.loss_power, sp.S.One: 0}
             train, loss, mass = (self._of_tail(state, rule, *pair) for pair in powers.items())
+        train = np.where(self._left_to_rounding(state, rule.arithmetic), np.nan, train)
         return confirmed({"train_error": train, "data_loss": loss}, mass, 1)
 
+    def _step_error(self, state: State, rule: Rule) -> Array:
+        total = 0
+        for part in self._mixtures(state, rule, self.graph, True, places=self.readout.places):
+            here = state.take(part.point)
+            mean = here.b + here.m * part.mean
+            errors = self.readout.step_error(mean, part.rows, self.graph, rule.arithmetic)
+            total = total + part.total(errors, len(state.V))
+        return total
 
-@cache
-def _read_out(factors: tuple[sp.Expr, ...], readout: sp.Expr, shift: sp.Expr) -> tuple:
-    return tuple(f.subs(x, stable(readout).subs(x, eta + shift)) for f in factors)
+    def _left_to_rounding(self, state: State, ar: Arithmetic) -> np.ndarray:
+        """Whether a share of the trained fields lies on a jump of the readout, to all digits."""
+        flat = [s.constant for s in self.stretches if s.affine and s.slope == 0 and not self.noise]
+        held = {kink + self.graph.shift.subs(y, c) for kink in self.graph.kinks for c in flat}
+        found = np.full(len(state.V), not held.isdisjoint(self.readout.jumps))
+        for jump in () if self.readout.is_step else self.readout.jumps:
+            distance = abs(state.b - ar.number(jump)) + abs(state.m) + state.sigma
+            found |= np.asarray(distance < self.size * ar.tiny(_UNRESOLVED), bool)
+        return found
 
 
 def _repeated(state: State, noise: Gaussians) -> tuple[np.ndarray, State, Gaussians]:
@@ -309,13 +316,6 @@ def _repeated(state: State, noise: Gaussians) -> tuple[np.ndarray, State, Gaussi
         return np.arange(count), state, Gaussians(*(column.repeat(count) for column in noise))
     point = np.repeat(np.arange(count), len(noise.weights))
     return point, state.take(point), Gaussians(*(np.tile(column, count) for column in noise))
-
-
-def _graded(piece: Piece, size: float) -> list[Piece]:
-    """A piece of the readout, cut around its narrow bends so that no rule steps over one."""
-    edges = (sp.Rational(str(edge)) for edge in graded_edges(piece.expr, x, size))
-    ends = [piece.lo, *(edge for edge in edges if piece.lo < edge < piece.hi), piece.hi]
-    return [Piece(lo, hi, piece.expr) for lo, hi in pairwise(ends)]
 
 
 @cache
