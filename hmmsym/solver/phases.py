@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hmmsym.analysis.properties import is_affine
 from hmmsym.definitions.activations import activation
 from hmmsym.errors import InputError
 from hmmsym.features.layer.projections import projection
@@ -135,7 +136,7 @@ class Solver:
             return "so large a penalty is lost in rounding; use lam=inf for its limit"
         if lam == 0 and self.features.obstacle_without_penalty:
             return self.features.obstacle_without_penalty
-        if self.regular.channel.needs_check:
+        if self.regular.channel.needs_check and not is_affine(self.task.readout):
             return "the readout may be too steep, or jump where many fields lie; try a smoother one"
         return None
 

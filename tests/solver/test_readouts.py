@@ -21,6 +21,8 @@ TEACHERS = {"linear": lambda n: n, "tanh": np.tanh, "relu": lambda n: np.maximum
 
 def huber_proximal(V, delta):
     """eta - y as straight pieces in omega - y."""
+    if delta == inf:
+        return [(-inf, inf, 0, 1 / (1 + V))]
     end, push = delta * (1 + V), delta * V
     return [(-inf, -end, push, 1), (-end, end, 0, 1 / (1 + V)), (end, inf, -push, 1)]
 
@@ -78,12 +80,9 @@ def test_both_errors_hold_over_the_whole_range(readout, teacher, delta):
     points = sweeps.points(8, seed=len(readout + teacher))
     for values in zip(*points.values(), strict=True):
         point = model.solve(**dict(zip(points, values, strict=True)))
-        trained = (
-            huber_proximal(point.V, delta) if delta < inf else [(-inf, inf, 0, 1 / (1 + point.V))]
-        )
         expected = [
             error(READOUTS[readout], TEACHERS[teacher], proximal, point)
-            for proximal in ([(-inf, inf, 0, 1)], trained)
+            for proximal in ([(-inf, inf, 0, 1)], huber_proximal(point.V, delta))
         ]
         assert [point.test_error, point.train_error] == pytest.approx(expected, rel=1e-9, abs=1e-13)
 
@@ -119,7 +118,7 @@ def test_a_fit_through_noisy_labels_loses_only_what_the_readout_cuts_off(noise):
     "arguments",
     [
         {"readout": "x + sign(x)"},
-        {"readout": "sign(x - 0.3)", "loss": "log(cosh(y - x))", "noise": "outliers"},
+        {"readout": "sign(x - 0.3)", "loss": "log(cosh(y - x))", "noise": "outliers(0.1, 0.1, 2)"},
         {"readout": "relu", "teacher": "relu", "loss": "absolute"},
     ],
 )
