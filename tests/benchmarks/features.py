@@ -2,32 +2,25 @@
 
 import resource
 import sys
-from time import process_time
+from functools import partial
 
 import numpy as np
 
 import hmmsym as hs
-
-
-def seconds(work, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = process_time()
-        work()
-        times.append(process_time() - start)
-    return min(times)
+from tests.benchmarks.timing import in_turn, seconds
 
 
 def curve(model):
-    points = np.linspace(0.05, 5, 100)
-    return seconds(lambda: model.solve(n_over_d=3, p_over_n=points, lam=1e-3), repeats=6)
+    job = partial(model.solve, n_over_d=3, p_over_n=np.linspace(0.05, 5, 100), lam=1e-3)
+    job()  # the first call compiles
+    return job
 
 
 def deep():
     for loss, teacher in (("square", "linear"), ("logistic", "sign")):
         model = hs.Model("tanh", loss=loss, teacher=teacher)
-        one = curve(model)
-        five = curve(model.replace(features=hs.Deep(["tanh"] * 5, hidden=[2] * 4)))
+        layered = model.replace(features=hs.Deep(["tanh"] * 5, hidden=[2] * 4))
+        one, five = in_turn([(curve(model), curve(layered))] * 60)
         print(
             f"100 points, {loss} loss: one layer {1e3 * one:.1f} ms, five {1e3 * five:.1f} ms, "
             f"ratio {five / one:.1f} (target 10)"

@@ -13,7 +13,7 @@ import hmmsym as hs
 from hmmsym.definitions.activations import ACTIVATIONS
 from tests import sweeps
 from tests.benchmarks import baseline
-from tests.benchmarks.features import seconds
+from tests.benchmarks.timing import in_turn, seconds
 
 MODEL = hs.Model("sign", loss="logistic", teacher="sign", projection="orthogonal")
 POINT = {"alpha": 2, "gamma": 0.5, "lam": 0.1}
@@ -32,11 +32,6 @@ def fresh(setup, work):
     )
     time, peak = map(float, subprocess.check_output([sys.executable, "-c", code]).split())
     return time, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
-
-
-def in_turn(rounds):
-    """The mean seconds of each column of jobs. They take turns, as a machine's pace drifts."""
-    return np.mean([[seconds(job) for job in jobs] for jobs in rounds], axis=0)
 
 
 def repeated(job, count):
