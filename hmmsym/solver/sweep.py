@@ -63,9 +63,11 @@ def solve_floats(
         columns["residual"][where] = outcome.residual[where]
         parts = outcome.state.take(where), Means(*outcome.means[where].T), at.take(where)
         on_rule = partial(observables, solver, kind, *parts, training=not trial)
-        found = on_rule(RULES[level])
         if solver.regular.channel.needs_check:
-            found = _confirmed(found, map(on_rule, RULES[level + 1 :]))
+            first, *finer = RULES[min(level, len(RULES) - 2) :]  # even the finest needs a second
+            found = _confirmed(on_rule(first), map(on_rule, finer))
+        else:
+            found = on_rule(RULES[level])
         for name, values in found.items():
             columns[name][where] = values
     for k in () if trial or good.all() else np.flatnonzero(~good & outcome.promising):

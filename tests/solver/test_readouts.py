@@ -114,6 +114,15 @@ def test_a_fit_through_noisy_labels_loses_only_what_the_readout_cuts_off(noise):
 
 
 @pytest.mark.slow
+def test_a_point_that_needs_the_finest_rule_has_a_readout_too():
+    model = hs.Model("relu", loss="(x - tanh(y))^2", teacher="x^2", readout="2*x", rho=2)
+    found = model.solve(alpha=0.6, gamma=1.5, lam=0.3)
+    # The label has mean 2 and variance 8, and is uncorrelated with the field.
+    expected = 8 + (2 - 2 * found.intercept) ** 2 + 4 * found.Q
+    assert found.test_error == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -133,6 +142,7 @@ def test_fits_agree_and_reject_the_plain_readout(arguments):
     ("arguments", "lam"),
     [
         ({"readout": "sign", "teacher": "relu", "loss": "absolute"}, 0.1),
+        ({"readout": "sign", "loss": "(y - x)^2 + abs(x)"}, 0.1),
         ({"readout": "x + sign(x)"}, inf),
     ],
 )

@@ -286,7 +286,8 @@ class RealAverages(ChannelAverages):
         else:
             powers = {error: 2, LOSS: self.loss_power, sp.S.One: 0}
             train, loss, mass = (self._of_tail(state, rule, *pair) for pair in powers.items())
-        train = np.where(self._left_to_rounding(state, rule.arithmetic), np.nan, train)
+        if self.readout.jumps:
+            train = np.where(self._left_to_rounding(state, rule.arithmetic), np.nan, train)
         return confirmed({"train_error": train, "data_loss": loss}, mass, 1)
 
     def _step_error(self, state: State, rule: Rule) -> Array:
@@ -301,7 +302,9 @@ class RealAverages(ChannelAverages):
     def _left_to_rounding(self, state: State, ar: Arithmetic) -> np.ndarray:
         """Whether a share of the trained fields lies on a jump of the readout, to all digits."""
         flat = [s.constant for s in self.stretches if s.affine and s.slope == 0 and not self.noise]
-        held = {kink + self.graph.shift.subs(y, c) for kink in self.graph.kinks for c in flat}
+        # A kink holds fields at one place if it does not move with y, or where y itself is flat.
+        kinks = [kink + self.graph.shift for kink in self.graph.kinks]
+        held = {*kinks, *(kink.subs(y, label) for kink in kinks for label in flat)}
         found = np.full(len(state.V), not held.isdisjoint(self.readout.jumps))
         for jump in () if self.readout.is_step else self.readout.jumps:
             distance = abs(state.b - ar.number(jump)) + abs(state.m) + state.sigma
