@@ -137,7 +137,9 @@ class Solver:
         if lam == 0 and self.features.obstacle_without_penalty:
             return self.features.obstacle_without_penalty
         if self.regular.channel.needs_check and not is_affine(self.task.readout):
-            return "the readout may be too steep, or jump where many fields lie; try a smoother one"
+            return (
+                "the readout may be too steep for so wide or so narrow a field; try a smoother one"
+            )
         return None
 
     def locate(self, at: Points, guess: Guess | None = None) -> Located:

@@ -77,11 +77,11 @@ class Graph:
     def kinks(self) -> list[sp.Expr]:
         return [arc.anchor for arc in self.arcs if not arc.run]
 
-    @property
-    def slope(self) -> sp.Expr:
-        """As one formula in eta, away from the kinks. It is zero where no arc reaches."""
+    def slope(self, *, greatest: bool) -> sp.Expr:
+        """One formula in eta: at a kink the least or the `greatest` slope, and off the arcs 0."""
+        within = sp.Lt if greatest else sp.Le
         smooth = [
-            (arc.slope.subs(t, eta - arc.anchor), eta <= arc.anchor + arc.hi)
+            (arc.slope.subs(t, eta - arc.anchor), within(eta, arc.anchor + arc.hi))
             for arc in self.arcs
             if arc.run
         ]

@@ -138,14 +138,28 @@ def test_fits_agree_and_reject_the_plain_readout(arguments):
     assert abs(plain.test_error - measured.test_error) > 5 * measured.stderr.test_error
 
 
-@pytest.mark.parametrize(
-    ("arguments", "lam"),
-    [
-        ({"readout": "sign", "teacher": "relu", "loss": "absolute"}, 0.1),
-        ({"readout": "sign", "loss": "(y - x)^2 + abs(x)"}, 0.1),
-        ({"readout": "x + sign(x)"}, inf),
-    ],
-)
-def test_fields_on_a_jump_of_the_readout_are_refused(arguments, lam):
-    with pytest.raises(hs.ConvergenceError, match="the readout may"):
-        hs.Model("erf", **arguments).solve(**P | {"lam": lam})
+@pytest.mark.parametrize("loss", ["square", "absolute"])
+def test_a_vanishing_field_sees_only_the_step_of_a_readout(loss):
+    sloped = hs.Model("erf", loss=loss, teacher="relu", readout="x + sign(x)")
+    nearby, limit = (sloped.solve(**P | {"lam": lam}) for lam in (1e5, inf))
+    step = sloped.replace(readout="sign").solve(**P | {"lam": inf})
+    assert limit.train_error == pytest.approx(step.train_error, rel=1e-9)
+    assert limit.train_error == pytest.approx(nearby.train_error, rel=1e-4)
+
+
+@pytest.mark.parametrize("readout", ["sign(x)", "x + sign(x)"])
+def test_a_field_held_on_a_jump_takes_the_readouts_value_there(readout):
+    model = hs.Model("erf", loss="absolute", teacher="relu", readout=readout)
+    point = model.solve(**P)
+    n, z = stats.norm.ppf(stats.qmc.Sobol(2, seed=0).random_base2(18)).T
+    label, untrained = np.maximum(n, 0), point.M * n + np.sqrt(point.Q - point.M**2) * z
+    field = np.clip(label, untrained - point.V, untrained + point.V)
+    assert np.mean(field == 0) > 0.1
+    prediction = np.sign(field) + (readout != "sign(x)") * field
+    assert point.train_error == pytest.approx(np.mean((label - prediction) ** 2), rel=1e-3)
+
+
+@pytest.mark.slow
+def test_a_readout_too_steep_for_its_field_is_named_as_the_cause():
+    with pytest.raises(hs.ConvergenceError, match="the readout may be too steep"):
+        hs.Model("erf", readout="tanh", noise=0.3).solve(alpha=1, gamma=0.5, lam=1e-10)

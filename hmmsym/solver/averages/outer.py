@@ -185,9 +185,10 @@ def _turns(function: _OfRowAndN, grid: np.ndarray, rule: Rule) -> np.ndarray:
 
 
 @cache
-def untrained_field(graph: Graph, ar: Arithmetic) -> Callable[..., Array]:
-    """The omega whose proximal is x, given x, y and V."""
-    return ar.function([x, y, V], x - move(graph.slope.xreplace({eta: x - graph.shift})))
+def untrained_field(graph: Graph, ar: Arithmetic, greatest: bool = False) -> Callable[..., Array]:
+    """The least or the `greatest` omega whose proximal is x, given x, y and V."""
+    slope = graph.slope(greatest=greatest).xreplace({eta: x - graph.shift})
+    return ar.function([x, y, V], x - move(slope))
 
 
 @cache

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import sympy as sp
 
 from hmmsym.analysis.pieces import Piece, pieces
@@ -51,19 +52,23 @@ class ReadoutPieces:
         return found
 
     def step_error(self, mean: Array, rows: Rows, graph: Graph, ar: Arithmetic) -> Array:
-        """The error of a step readout in each row, where the untrained field has this `mean`.
+        """The error in each row, where the untrained field has this `mean`, taking pieces as flat.
 
         The proximal increases, so a window on eta is one on omega. That keeps its digits even for
         a field so much smaller than the label that eta - y would not.
         """
-        before = untrained_field(graph, ar)
-        inner = (before(ar.number(part.hi), rows.y, rows.V) for part in self.parts[:-1])
         far = ar.number(sp.oo) + 0 * mean
-        ends = [-far, *((end - mean) / rows.scale for end in inner), far]
+        ends, parts = [-far], [self.parts[0]]
+        for part in self.parts[1:]:  # a kink may hold fields at the very place where it begins
+            parts += [Piece(part.lo, part.lo, self.formula), part]
+            for greatest in (False, True):
+                end = untrained_field(graph, ar, greatest)(ar.number(part.lo), rows.y, rows.V)
+                ends.append((end - mean) / rows.scale)
         total = 0
-        for part, (lo, hi) in zip(self.parts, pairwise(ends), strict=True):
+        for part, (lo, hi) in zip(parts, pairwise([*ends, far]), strict=True):
+            nearest = np.clip(mean, ar.number(part.lo), ar.number(part.hi))
             chance = truncated_moments(lo, hi, 1, ar)[0]
-            total = total + chance * _error(part.expr, ar)(rows.y)
+            total = total + chance * _error(part.expr, ar)(nearest, rows.y)
         return total
 
 
@@ -84,5 +89,5 @@ def _read(factors: tuple[sp.Expr, ...], readout: sp.Expr, shift: sp.Expr) -> tup
 
 
 @cache
-def _error(prediction: sp.Expr, ar: Arithmetic) -> Callable[[Array], Array]:
-    return ar.function([y], theorem.error(y, prediction, binary=False))
+def _error(readout: sp.Expr, ar: Arithmetic) -> Callable[[Array, Array], Array]:
+    return ar.function([x, y], theorem.error(y, readout, binary=False))

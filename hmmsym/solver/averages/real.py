@@ -283,11 +283,13 @@ class RealAverages(ChannelAverages):
             loss, mass = self._mean(state, rule, self.graph, (LOSS, sp.S.One))
         elif self.task.law is None or self.task.law.few:
             train, loss, mass = self._mean(state, rule, self.graph, (error, LOSS, sp.S.One))
+            if self.readout.jumps and not self.limits:
+                near = np.flatnonzero(self._vanishes_at_a_jump(state, rule.arithmetic))
+                if near.size:
+                    train[near] = self._step_error(state.take(near), rule)
         else:
             powers = {error: 2, LOSS: self.loss_power, sp.S.One: 0}
             train, loss, mass = (self._of_tail(state, rule, *pair) for pair in powers.items())
-        if self.readout.jumps:
-            train = np.where(self._left_to_rounding(state, rule.arithmetic), np.nan, train)
         return confirmed({"train_error": train, "data_loss": loss}, mass, 1)
 
     def _step_error(self, state: State, rule: Rule) -> Array:
@@ -299,17 +301,11 @@ class RealAverages(ChannelAverages):
             total = total + part.total(errors, len(state.V))
         return total
 
-    def _left_to_rounding(self, state: State, ar: Arithmetic) -> np.ndarray:
-        """Whether a share of the trained fields lies on a jump of the readout, to all digits."""
-        flat = [s.constant for s in self.stretches if s.affine and s.slope == 0 and not self.noise]
-        # A kink holds fields at one place if it does not move with y, or where y itself is flat.
-        kinks = [kink + self.graph.shift for kink in self.graph.kinks]
-        held = {*kinks, *(kink.subs(y, label) for kink in kinks for label in flat)}
-        found = np.full(len(state.V), not held.isdisjoint(self.readout.jumps))
-        for jump in () if self.readout.is_step else self.readout.jumps:
-            distance = abs(state.b - ar.number(jump)) + abs(state.m) + state.sigma
-            found |= np.asarray(distance < self.size * ar.tiny(_UNRESOLVED), bool)
-        return found
+    def _vanishes_at_a_jump(self, state: State, ar: Arithmetic) -> np.ndarray:
+        """Whether every field lies so near a jump of the readout that it sees only a step."""
+        spread = abs(state.m) + state.sigma + state.V * self.size
+        distances = [abs(state.b - ar.number(jump)) + spread for jump in self.readout.jumps]
+        return np.asarray(np.min(distances, axis=0) < self.size * ar.tiny(_UNRESOLVED), bool)
 
 
 def _repeated(state: State, noise: Gaussians) -> tuple[np.ndarray, State, Gaussians]:
