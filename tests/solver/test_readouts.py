@@ -102,11 +102,23 @@ def test_real_labels_of_a_sign_teacher_cost_four_for_each_wrong_class(lam):
     assert found.test_error == pytest.approx(4 * classes.test_error, rel=1e-9)
 
 
+@pytest.mark.parametrize("loss", ["square", "absolute"])
+@pytest.mark.parametrize("readout", READOUTS)
+def test_an_exact_fit_errs_only_by_its_readout(readout, loss):
+    found = hs.Model("erf", loss=loss, readout=readout).solve(alpha=0.5, gamma=0.5, lam=0)
+    expected = sum(
+        square_between(*np.clip(window, -40, 40), -value, 1 - slope)
+        for *window, value, slope in READOUTS[readout]
+    )
+    assert found.train_error == pytest.approx(expected, rel=1e-9)
+
+
 @pytest.mark.slow
+@pytest.mark.parametrize("lam", [1e-13, 0])
 @pytest.mark.parametrize("noise", [0.01, 1])
-def test_a_fit_through_noisy_labels_loses_only_what_the_readout_cuts_off(noise):
+def test_a_fit_through_noisy_labels_loses_only_what_the_readout_cuts_off(noise, lam):
     model = hs.Model("erf", teacher="relu", readout="relu", noise=noise)
-    found = model.solve(alpha=0.5, gamma=0.5, lam=1e-13)
+    found = model.solve(alpha=0.5, gamma=0.5, lam=lam)
     n, masses = normal_nodes([])
     label, deviation = np.maximum(n, 0), np.sqrt(noise)
     below_zero = square_between(0 * n - 40, -label / deviation, label, deviation)

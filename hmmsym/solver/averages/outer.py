@@ -158,7 +158,8 @@ class Outer:
             return state.b + state.m * inner.seen * n - before(place, label(row, n), state.V)
 
         marks = [a + np.append(ends[0], bends[0]) for a, ends, bends in _landmarks(self.graph)]
-        joints = np.tile(np.concatenate([[], *marks]), (len(inner.scale), 1))
+        kinks = [float(kink) for kink in self.graph.kinks]  # that of an exact fit has no ends
+        joints = np.tile(np.concatenate([kinks, *marks]), (len(inner.scale), 1))
         grid = np.tile(fine, (len(inner.scale), 1))
         found: list[np.ndarray] = []  # each search needs the turns and the cuts of those before
         for function, levels in (on_graph, joints), (beyond, np.outer(inner.scale, rule.envelope)):
