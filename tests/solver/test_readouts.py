@@ -17,6 +17,7 @@ READOUTS = {
     "max(-0.5, min(0.5, x))": [(-inf, -0.5, -0.5, 0), (-0.5, 0.5, 0, 1), (0.5, inf, 0.5, 0)],
 }
 TEACHERS = {"linear": lambda n: n, "tanh": np.tanh, "relu": lambda n: np.maximum(n, 0)}
+TURNING = {"x^2": np.square, "x^3 - x": lambda n: n**3 - n}
 
 
 def huber_proximal(V, delta):
@@ -116,12 +117,14 @@ def test_an_exact_fit_errs_only_by_its_readout(readout, loss):
 @pytest.mark.slow
 @pytest.mark.parametrize("lam", [1e-13, 0])
 @pytest.mark.parametrize("noise", [0.01, 1])
-def test_a_fit_through_noisy_labels_loses_only_what_the_readout_cuts_off(noise, lam):
-    model = hs.Model("erf", teacher="relu", readout="relu", noise=noise)
+@pytest.mark.parametrize("teacher", ["relu", *TURNING])
+def test_a_fit_through_noisy_labels_loses_only_what_the_readout_cuts_off(teacher, noise, lam):
+    model = hs.Model("erf", teacher=teacher, readout="relu", noise=noise)
     found = model.solve(alpha=0.5, gamma=0.5, lam=lam)
-    n, masses = normal_nodes([])
-    label, deviation = np.maximum(n, 0), np.sqrt(noise)
-    below_zero = square_between(0 * n - 40, -label / deviation, label, deviation)
+    function = (TEACHERS | TURNING)[teacher]
+    n, masses = normal_nodes([function])
+    label, deviation = function(n), np.sqrt(noise)
+    below_zero = square_between(0 * n - 40, np.clip(-label / deviation, -40, 40), label, deviation)
     assert found.train_error == pytest.approx(masses @ below_zero, rel=1e-9)
 
 

@@ -9,13 +9,15 @@ import sympy as sp
 from hmmsym.definitions.noises import Gaussians
 from hmmsym.errors import ConvergenceError
 from hmmsym.numerics.arithmetic import FLOAT
-from hmmsym.numerics.quadrature import Rule, panels
+from hmmsym.numerics.quadrature import REACH, Rule, panels
 from hmmsym.solver.averages.outer import Inner, Outer, Stretch
 from hmmsym.solver.state import State
 from hmmsym.symbolic.symbols import x, y
 from hmmsym.theory.graph import Graph
 
 _TELLING = np.array([-40, -2.5, 0, 2.5, 40])  # values of n that find a teacher's ends and plateaus
+_NEAR_A_TURN = np.append(0, 0.5 ** np.arange(7))  # steps in n that close in on it
+_FURTHEST_TURN = 6  # deviations; one further out has too little mass to matter
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,14 @@ class OverNoise:
         return Gaussians(*np.hstack(parts))
 
     def _onto_breaks(self, mean: float, deviation: float) -> np.ndarray:
-        """Where the noise carries a plateau or an end of the teacher onto a break in y."""
+        """Where the noise carries a plateau, an end or a turn of the teacher onto a break in y."""
         breaks = self.label_breaks
         if self.graph.shift == y:  # trained fields gather at the anchors
             anchors = [float(arc.anchor) for arc in self.graph.arcs]
             breaks = np.append(breaks, np.subtract.outer(self.places, anchors))
-        outputs = [s.label(np.clip(_TELLING, *s.span), FLOAT) for s in self.stretches]
-        return (np.subtract.outer(breaks, np.concatenate(outputs)).ravel() - mean) / deviation
+        outputs = [_crowded_labels(stretch) for stretch in self.stretches]
+        cuts = (np.subtract.outer(breaks, np.concatenate(outputs)).ravel() - mean) / deviation
+        return cuts.clip(-REACH, REACH).round(13)  # so that a periodic teacher's coincide
 
     def _past_the_readout(
         self, state: State, rule: Rule, mean: float, deviation: float
@@ -71,3 +74,13 @@ class OverNoise:
             inner = Inner(at_end, np.full(len(state.V), label + mean), state.sigma, seen=0)
             for place in self.places:
                 yield along_noise.around(place, inner, rule.envelope, rule).ravel()
+
+
+def _crowded_labels(stretch: Stretch) -> np.ndarray:
+    """The labels at which their density is not smooth.
+
+    At a turn it diverges as one over a square root, so the panels must shrink towards it.
+    """
+    turns = [turn for turn in stretch.turns if abs(turn) < _FURTHEST_TURN]
+    telling = np.append(_TELLING, np.add.outer(turns, _NEAR_A_TURN))
+    return stretch.label(np.clip(telling, *stretch.span), FLOAT)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from hmmsym.analysis.scales import bends
+from hmmsym.analysis.scales import bends, sign_changes
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import REACH, Rule, crossings, pad, smooth_edges
 from hmmsym.solver.averages.cuts import cuts_of
@@ -16,6 +16,7 @@ from hmmsym.solver.state import State
 from hmmsym.symbolic.symbols import V, eta, x, y
 from hmmsym.theory.graph import Graph
 from hmmsym.theory.theorem import move
+from hmmsym.threads import cached_property
 
 _OfRowAndN = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -27,7 +28,7 @@ class Stretch:
     """A smooth piece of the teacher in a standard normal x: constant + slope x + curve(x)."""
 
     def __init__(self, lo: sp.Expr, hi: sp.Expr, expr: sp.Expr, size: float = 1) -> None:
-        self.lo, self.hi = lo, hi
+        self.lo, self.hi, self._expr = lo, hi, expr
         self.affine = not expr.diff(x).has(x)
         zero = sp.S.Zero
         self.constant, self.slope = (expr.subs(x, 0), expr.diff(x)) if self.affine else (zero, zero)
@@ -36,6 +37,11 @@ class Stretch:
         self.marks = np.empty(0)
         if not self.affine:
             self.marks = smooth_edges(self.curve(FLOAT), *self.span, bends(expr, x), size)
+
+    @cached_property
+    def turns(self) -> list[float]:
+        """Where this piece stops rising or falling."""
+        return sign_changes(self._expr.diff(x), x, *map(sp.Rational, self.span))
 
     def reach(self, size: float) -> float:
         """The deviations out to which this piece adds to the variance of labels of this size."""
