@@ -16,8 +16,7 @@ from hmmsym.symbolic.symbols import x, y
 from hmmsym.theory.graph import Graph
 
 _TELLING = np.array([-40, -2.5, 0, 2.5, 40])  # values of n that find a teacher's ends and plateaus
-_NEAR_A_TURN = np.append(0, 0.5 ** np.arange(7))  # steps in n that close in on it
-_FURTHEST_TURN = 6  # deviations; one further out has too little mass to matter
+_NEAR_A_TURN = np.append(0, 0.5 ** np.arange(7))  # steps in n that close in on a teacher's turn
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,8 @@ class OverNoise:
             breaks = np.append(breaks, np.subtract.outer(self.places, anchors))
         outputs = [_crowded_labels(stretch) for stretch in self.stretches]
         cuts = (np.subtract.outer(breaks, np.concatenate(outputs)).ravel() - mean) / deviation
-        return cuts.clip(-REACH, REACH).round(13)  # so that a periodic teacher's coincide
+        # Rounding merges the cuts that a periodic teacher repeats.
+        return cuts.clip(-REACH, REACH).round(13)
 
     def _past_the_readout(
         self, state: State, rule: Rule, mean: float, deviation: float
@@ -81,6 +81,5 @@ def _crowded_labels(stretch: Stretch) -> np.ndarray:
 
     At a turn it diverges as one over a square root, so the panels must shrink towards it.
     """
-    turns = [turn for turn in stretch.turns if abs(turn) < _FURTHEST_TURN]
-    telling = np.append(_TELLING, np.add.outer(turns, _NEAR_A_TURN))
+    telling = np.append(_TELLING, np.add.outer(stretch.turns, _NEAR_A_TURN))
     return stretch.label(np.clip(telling, *stretch.span), FLOAT)

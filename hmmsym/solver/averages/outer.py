@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from hmmsym.analysis.scales import bends, sign_changes
+from hmmsym.analysis.scales import bends, turning_points
 from hmmsym.numerics.arithmetic import FLOAT, Arithmetic, Array
 from hmmsym.numerics.quadrature import REACH, Rule, crossings, pad, smooth_edges
 from hmmsym.solver.averages.cuts import cuts_of
@@ -22,6 +22,7 @@ _OfRowAndN = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _TRAVEL = 2  # deviations by which the inner Gaussian may move across one outer panel
 _MOST_PARTS = 20  # further panels, beyond which cuts at the bends of the loss need fewer
+_FURTHEST_TURN = 6  # deviations; a teacher's turn further out has too little mass to matter
 
 
 class Stretch:
@@ -39,9 +40,11 @@ class Stretch:
             self.marks = smooth_edges(self.curve(FLOAT), *self.span, bends(expr, x), size)
 
     @cached_property
-    def turns(self) -> list[float]:
-        """Where this piece stops rising or falling."""
-        return sign_changes(self._expr.diff(x), x, *map(sp.Rational, self.span))
+    def turns(self) -> np.ndarray:
+        """Where this piece stops rising or falling, as far out as that matters."""
+        lo, hi = np.clip(self.span, -_FURTHEST_TURN, _FURTHEST_TURN)
+        grid = np.union1d(self.marks.clip(lo, hi), np.linspace(lo, hi, 1001))
+        return turning_points(self._expr, x, grid)
 
     def reach(self, size: float) -> float:
         """The deviations out to which this piece adds to the variance of labels of this size."""
